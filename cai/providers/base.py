@@ -1,0 +1,76 @@
+"""The small interface that every language model stands behind."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Outcome = Literal["ok", "blocked", "empty", "cut_off", "failed"]
+
+Listener = Callable[[str], bool]
+"""Hears the whole text so far (it starts over on a retry). Returning False ends the call, as `ok`."""
+
+
+class ModelSettings(BaseModel):
+    """Which language model answers, and how long to wait for it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str | None = None
+    """`gemini:NAME`, `openai:NAME` or `local:HUB_NAME_OR_FOLDER`; unset, it follows the keys."""
+    temperature: float | None = Field(None, ge=0, le=2)
+    timeout_seconds: float = Field(60, gt=0)
+    """Deadline for a whole hosted call, retries included."""
+    retries: int = Field(3, ge=0, le=10)
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Request:
+    purpose: str
+    """Why the call is made: reply, opening, detection, action, persona or check."""
+    system: str
+    messages: tuple[Message, ...]
+    """History, oldest first. It may start with either role and repeat a role."""
+    guidance: str = ""
+    """Instructions for this turn alone; they follow `system`, which rarely changes."""
+    schema: dict[str, Any] | None = None
+    """If given, the answer is JSON of this shape."""
+
+
+class Call(BaseModel):
+    """One model call, recorded whole."""
+
+    model_config = ConfigDict(frozen=True)
+
+    purpose: str
+    model: str
+    model_version: str | None = None
+    outcome: Outcome
+    text: str = ""
+    problem: str | None = None
+    """Plain words for the researcher when the outcome is not `ok`. Never holds a key."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens_estimated: bool = False
+    """The server reported no usage, so the counts come from the length of the text."""
+    seconds: float = 0.0
+    first_text_seconds: float | None = None
+    retries: int = 0
+
+
+class LanguageModel(Protocol):
+    """Safe to call from many threads at once."""
+
+    name: str
+    history_characters: int
+    """How much history fits in a request."""
+
+    def generate(self, request: Request, listener: Listener | None = None) -> Call:
+        """Faults of the model or its server become the call's outcome; they are never raised."""
