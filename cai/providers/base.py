@@ -4,12 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Outcome = Literal["ok", "blocked", "empty", "cut_off", "failed"]
 
 Listener = Callable[[str], bool]
 """Hears the whole text so far (it starts over on a retry). Returning False ends the call, as `ok`."""
+
+
+def checked_name(name: str) -> str:
+    """The name in its standard spelling, or a ValueError that says how to write it."""
+    provider, _, model = (part.strip() for part in name.partition(":"))
+    if provider.lower() not in ("gemini", "openai", "local") or not model:
+        # The value is not repeated: people paste keys into the wrong field.
+        raise ValueError(
+            "Write the language model as gemini:NAME, openai:NAME (for any OpenAI-compatible server) "
+            "or local:HUB_NAME_OR_FOLDER, for example gemini:gemini-3.5-flash-lite."
+        )
+    return f"{provider.lower()}:{model}"
 
 
 class ModelSettings(BaseModel):
@@ -20,9 +32,18 @@ class ModelSettings(BaseModel):
     name: str | None = None
     """`gemini:NAME`, `openai:NAME` or `local:HUB_NAME_OR_FOLDER`; unset, it follows the keys."""
     temperature: float | None = Field(None, ge=0, le=2)
-    timeout_seconds: float = Field(60, gt=0)
+    timeout_seconds: float = Field(60, gt=0, le=86_400)
     """Deadline for a whole hosted call, retries included."""
     retries: int = Field(3, ge=0, le=10)
+    local_timeout_seconds: float = Field(300, gt=0, le=86_400)
+    """Deadline for a whole call to a local model, loading and queueing included."""
+    history_characters: int | None = Field(None, ge=500)
+    """How much history a request may carry; unset, it follows the provider."""
+
+    @field_validator("name")
+    @classmethod
+    def _well_formed(cls, name: str | None) -> str | None:
+        return None if name is None else checked_name(name)
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,15 @@ class Call(BaseModel):
     seconds: float = 0.0
     first_text_seconds: float | None = None
     retries: int = 0
+
+
+@dataclass(frozen=True)
+class Loading:
+    """What a model that is not ready yet is doing."""
+
+    message: str
+    fraction: float | None = None
+    """From 0 to 1, when it is known."""
 
 
 class LanguageModel(Protocol):
