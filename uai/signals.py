@@ -30,6 +30,17 @@ class Signal(BaseModel):
     """What a language model is asked in the `ai` mode."""
     memory: float = Field(0.0, ge=0, le=1)
     """Share of the last score that a local detector keeps when a message holds no evidence."""
+    neutral_anchors: tuple[str, ...] = ()
+    """For a signal with two poles: look-alikes that are evidence of neither."""
+    neutral: float = Field(0.0, ge=0, lt=1)
+    """What a 0..1 signal scores without evidence. Above 0, counter-anchors pull it down from there."""
+    method: Literal["meaning", "form", "effort", "novelty", "repetition"] = "meaning"
+    """What the `uai` mode looks at: what the message says, or one of four properties of its wording."""
+
+    @property
+    def two_poles(self) -> bool:
+        """Whether counter-anchors are evidence against, rather than mere look-alikes."""
+        return self.bipolar or self.neutral > 0 or self.memory > 0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,111 @@
+"""Scores a message on any list of signals, and manages the models behind that."""
+
+import json
+import threading
+from collections.abc import Mapping
+from importlib import metadata, resources
+
+from uai import runtime
+from uai.judge import ask
+from uai.local import local_detector
+from uai.runtime import DetectorError
+from uai.settings import DetectorSettings
+from uai.signals import Detection, Judge, JudgeError, Mode, Observation, Reading, Signal
+
+# By settings: None once ready, otherwise what the page should say.
+_status: dict[DetectorSettings, str | None] = {}
+_warming: set[DetectorSettings] = set()
+_status_lock = threading.Lock()
+_LOADING = "Loading the signal detectors. The first start downloads about 250 MB and takes a few minutes."
+
+
+def default_signals() -> dict[str, Signal]:
+    """The appraisal and safety signals that ship with the package."""
+    declared = json.loads(resources.files("uai").joinpath("signals.json").read_text(encoding="utf-8"))
+    return {name: Signal.model_validate(fields) for name, fields in declared.items()}
+
+
+def detect(
+    observation: Observation,
+    signals: Mapping[str, Signal],
+    modes: Mapping[str, Mode],
+    settings: DetectorSettings,
+    judge: Judge | None = None,
+) -> Detection:
+    """Score each signal in its mode (`uai` if it has none), with one call to `judge` at most."""
+    if not signals:
+        return Detection(readings={})
+    # Before the judge, so that a model that cannot load does not waste a paid call.
+    message = local_detector(settings).read(observation)
+    with _status_lock:
+        if settings not in _warming:
+            _status[settings] = None
+
+    judged: dict[str, float] = {}
+    fallback = None
+    if asked := {name: signal for name, signal in signals.items() if modes.get(name) == "ai"}:
+        try:
+            if judge is None:
+                raise JudgeError("No language model was available.")
+            judged = ask(judge, observation, asked)
+        except JudgeError as error:
+            fallback = str(error) or "The language model gave no usable answer."
+
+    readings = {}
+    for name, signal in signals.items():
+        mode: Mode
+        if name in judged:
+            mode, value = "ai", judged[name]
+        elif modes.get(name) == "anchors":
+            mode, value = "anchors", message.similarity(signal, observation.previous.get(name))
+        else:
+            mode, value = "uai", message.score(signal, observation.previous.get(name))
+        readings[name] = Reading(
+            value=round(value, 4) + 0.0,  # Adding zero turns -0.0 into 0.0.
+            detector=mode,
+            nearest_anchor=message.nearest_anchor(signal, value),
+        )
+    return Detection(readings=readings, fallback=fallback)
+
+
+def warm_up(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
+    """Start loading the models and the signals' anchors in the background, unless that has been done."""
+    with _status_lock:
+        if settings in _warming or _status.get(settings, _LOADING) is None:
+            return
+        _warming.add(settings)
+        # A failure stays on show while the next attempt runs.
+        _status.setdefault(settings, _LOADING)
+    threading.Thread(target=_load, args=(settings, dict(signals)), name="uai-warm-up", daemon=True).start()
+
+
+def _load(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
+    status: str | None = "The signal detectors could not be loaded; the terminal shows why."
+    try:
+        detect(Observation("Hello."), signals, {}, settings)
+        status = None
+    except DetectorError as error:
+        status = str(error)
+    finally:
+        with _status_lock:
+            _status[settings] = status
+            _warming.discard(settings)
+
+
+def loading_status(settings: DetectorSettings) -> str | None:
+    """None when the detectors are ready, otherwise plain words for the page."""
+    return _status.get(settings, "The signal detectors load with the first message.")
+
+
+def model_versions(settings: DetectorSettings) -> dict[str, str]:
+    """What a session records about its detectors. Never waits for a download."""
+
+    def version(task: runtime.Task, source: str, precision: str) -> str:
+        revision = runtime.revision(runtime.converted_folder(task, source, precision))
+        return f"{source}@{revision or 'not downloaded yet'}"
+
+    return {
+        "embedding_model": version("embedding", settings.embedding_model, "float32"),
+        "entailment_model": version("entailment", settings.entailment_model, settings.precision),
+        "detector_runtime": f"onnxruntime {metadata.version('onnxruntime')}, {settings.precision}",
+    }
