@@ -43,17 +43,17 @@ class OpenAIServer(Server):
     def stream(
         self, model: str, request: Request, temperature: float | None, seconds: float, answer: Answer
     ) -> Generator[str]:
+        import httpx2
         import openai
 
         try:
             # Plain dictionaries both ways: the typed method costs several times the processor time.
-            chunks = self.client().post(
+            response = self.client().post(
                 "/chat/completions",
                 body=_body(model, request, temperature),
                 options={"timeout": seconds},
-                cast_to=object,
+                cast_to=httpx2.Response,
                 stream=True,
-                stream_cls=openai.Stream[object],
             )
         except openai.APIStatusError as error:
             said = error.body.get("message") if isinstance(error.body, dict) else error.body
@@ -64,8 +64,10 @@ class OpenAIServer(Server):
                 delay=retry_after(error.response.headers),
                 exhausted=error.code == "insufficient_quota",
             ) from None
-        for chunk in chunks:
-            yield _read(chunk, answer)
+        # The SDK's own reader hangs up at the end marker, which costs a TLS handshake for every call.
+        for event in httpx2.EventSource(response):
+            if event.data and event.data != "[DONE]":
+                yield _read(event.json(), answer)
 
 
 def _body(model: str, request: Request, temperature: float | None) -> dict[str, Any]:
@@ -85,6 +87,8 @@ def _body(model: str, request: Request, temperature: float | None) -> dict[str, 
 
 
 def _read(chunk: dict[str, Any], answer: Answer) -> str:
+    if error := chunk.get("error"):
+        raise ConnectionError(error.get("message") if isinstance(error, dict) else error)
     answer.model_version = chunk.get("model") or answer.model_version
     if usage := chunk.get("usage"):
         answer.input_tokens = usage.get("prompt_tokens")

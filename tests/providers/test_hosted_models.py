@@ -75,6 +75,7 @@ def test_the_request_carries_prompt_key_and_only_configured_settings(server):
     assert "temperature" not in json.dumps(plain)
     assert cold.get("generationConfig", cold)["temperature"] == 0
     assert server.provider == "openai" or plain["store"] is False
+    assert server.connections == 1
 
 
 def test_structured_answers_are_bare_json(server):

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 HISTORY_CHARACTERS = 6_000
 LONGEST_REPLY_TOKENS = 512
 TEMPERATURE = 0.3
+FRAMING_TOKENS = 24
+"""At most this many tokens surround the guidance and open the reply."""
 
 
 class LocalModel:
@@ -82,15 +84,16 @@ class _Generation:
                     f"The prompt of {len(self.prompt):,} tokens leaves no room for a reply within the local "
                     f"model's {runtime.window:,}. Shorten the prompt, or lower history_characters."
                 )
-            context = runtime.take_context(self.prompt)
+            context = runtime.prefixes.take(self.prompt)
+            lasting = len(self.prompt) - len(runtime.encode(self.request.guidance)) - FRAMING_TOKENS
             self.writer = Writer(runtime, context, self.prompt, self.deadline)
             try:
                 yield from self._write(self.writer)
             except (GeneratorExit, TimeoutError, Fault):
                 # Stopped between two reads, so what was read is sound and speeds up the next call.
-                runtime.keep_context(context)
+                runtime.prefixes.keep(context, lasting)
                 raise
-            runtime.keep_context(context)
+            runtime.prefixes.keep(context, lasting)
         except TimeoutError:
             raise Fault(
                 f"The local model did not finish within {self.model.settings.local_timeout_seconds:g} "
