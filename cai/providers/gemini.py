@@ -43,6 +43,8 @@ class GeminiServer(Server):
             {"role": "user" if turn.role == "user" else "model", "parts": [{"text": turn.text}]}
             for turn in alternating(request.messages)
         ]
+        # The history goes in as finished JSON: the SDK's conversion takes half a millisecond a message.
+        options = types.HttpOptions(timeout=math.ceil(seconds * 1000), extra_body={"contents": contents})
         config = types.GenerateContentConfig(
             system_instruction=instructions(request) or None,
             temperature=temperature,
@@ -51,11 +53,11 @@ class GeminiServer(Server):
             store=False,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             automatic_continuation=False,
-            http_options=types.HttpOptions(timeout=math.ceil(seconds * 1000)),
+            http_options=options,
         )
         try:
             models = self.client().models
-            for chunk in models.generate_content_stream(model=model, contents=contents, config=config):
+            for chunk in models.generate_content_stream(model=model, contents="replaced", config=config):
                 yield _read(chunk, answer)
         except errors.APIError as error:
             raise self._refusal(error) from None

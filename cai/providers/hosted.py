@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -55,6 +56,8 @@ class Server(ABC):
     def client(self) -> Any:
         with self._connecting:
             if self._client is None:
+                if not re.fullmatch("[!-~]*", self.key):
+                    raise Fault(f"{self.key_variable} holds a space or an unusual character. Paste it again.")
                 self._client = self.connect()
             return self._client
 

@@ -1,5 +1,6 @@
 """Any server that speaks OpenAI's Chat Completions."""
 
+import json
 from collections.abc import Generator
 from typing import Any
 
@@ -67,7 +68,7 @@ class OpenAIServer(Server):
         # The SDK's own reader hangs up at the end marker, which costs a TLS handshake for every call.
         for event in httpx2.EventSource(response):
             if event.data and event.data != "[DONE]":
-                yield _read(event.json(), answer)
+                yield _read(json.loads(event.data), answer)
 
 
 def _body(model: str, request: Request, temperature: float | None) -> dict[str, Any]:
@@ -89,10 +90,10 @@ def _body(model: str, request: Request, temperature: float | None) -> dict[str, 
 def _read(chunk: dict[str, Any], answer: Answer) -> str:
     if error := chunk.get("error"):
         raise ConnectionError(error.get("message") if isinstance(error, dict) else error)
-    answer.model_version = chunk.get("model") or answer.model_version
+    answer.model_version = str(chunk["model"]) if chunk.get("model") else answer.model_version
     if usage := chunk.get("usage"):
-        answer.input_tokens = usage.get("prompt_tokens")
-        answer.output_tokens = usage.get("completion_tokens")
+        answer.input_tokens = int(usage.get("prompt_tokens") or 0)
+        answer.output_tokens = int(usage.get("completion_tokens") or 0)
     choice = (chunk.get("choices") or [{}])[0]
     delta = choice.get("delta") or {}
     reason = "refusal" if delta.get("refusal") else choice.get("finish_reason")

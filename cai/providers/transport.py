@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
 CONNECTIONS = 1000
 IDLE_CONNECTIONS = 100
 
-_responses: ContextVar[list["httpx2.Response"]] = ContextVar("responses")
+_watch: ContextVar[tuple[list["httpx2.Response"], float]] = ContextVar("watch")
+"""The current attempt's responses and its deadline."""
 
 
 def http_client() -> "httpx2.Client":
@@ -24,7 +26,7 @@ def http_client() -> "httpx2.Client":
         limits=httpx2.Limits(
             max_connections=CONNECTIONS, max_keepalive_connections=IDLE_CONNECTIONS, keepalive_expiry=30
         ),
-        event_hooks={"response": [lambda response: _responses.get().append(response)]},
+        event_hooks={"response": [_note]},
     )
 
 
@@ -32,7 +34,7 @@ def http_client() -> "httpx2.Client":
 def hanging_up_after(seconds: float) -> Iterator[None]:
     """Break off this thread's responses when the time is up, and close them on the way out."""
     responses: list[httpx2.Response] = []
-    token = _responses.set(responses)
+    token = _watch.set((responses, time.monotonic() + seconds))
     alarm = threading.Timer(seconds, _hang_up, [responses])
     alarm.daemon = True
     alarm.start()
@@ -40,9 +42,16 @@ def hanging_up_after(seconds: float) -> Iterator[None]:
         yield
     finally:
         alarm.cancel()
-        _responses.reset(token)
+        _watch.reset(token)
         for response in responses:
             response.close()
+
+
+def _note(response: "httpx2.Response") -> None:
+    responses, deadline = _watch.get()
+    responses.append(response)
+    if time.monotonic() >= deadline:
+        raise TimeoutError("the response began after the deadline")
 
 
 def _hang_up(responses: list["httpx2.Response"]) -> None:

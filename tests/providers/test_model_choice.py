@@ -48,6 +48,14 @@ def test_a_missing_key_is_a_failed_call(provider):
     assert loading_status(settings) is None
 
 
+def test_a_key_pasted_with_its_quotes_is_named(monkeypatch):
+    with StandIn() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "“secret-key”")
+        call = open_model(ModelSettings(name="openai:any")).generate(HELLO)
+    assert "OPENAI_API_KEY holds" in call.problem and not server.requests
+
+
 def test_an_own_server_needs_no_key_and_a_changed_key_takes_effect(monkeypatch):
     settings = ModelSettings(name="openai:any", history_characters=900)
     with StandIn() as server:

@@ -13,16 +13,16 @@ COMMIT = "a" * 40
 FILES = {"config.json": b"{}", "model.safetensors": bytes(40_000_000), "onnx/model.json": b"{}"}
 SCRIPT = """
 import json
-from cai.providers.local.loader import _download
+from cai.providers.local.download import download
 reports = []
-folder = _download("lab/tiny", lambda done, total: reports.append(done / total))
+folder = download("lab/tiny", lambda done, total: reports.append(done / total))
 print(json.dumps({"reports": reports, "files": sorted(file.name for file in folder.iterdir())}))
 """
 
 
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        name = self.path.partition(f"/resolve/{COMMIT}/")[2]
+        name = self.path.partition("/resolve/")[2].partition("/")[2]
         if name:
             body = FILES[name]
         elif "/tree/" in self.path:

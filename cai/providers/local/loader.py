@@ -1,12 +1,9 @@
 """Download and load a local model once, in the background, and say how far that has come."""
 
-import io
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cai.providers.base import Loading
 from cai.providers.faults import Fault
@@ -15,12 +12,6 @@ if TYPE_CHECKING:
     from cai.providers.local.runtime import Runtime
 
 LOADING = "Loading the language model"
-SMALL_FILES_BYTES = 20_000_000
-# Repositories often hold the same weights in other formats, in subfolders.
-_FILES: dict[str, Any] = {
-    "allow_patterns": ["*.json", "*.safetensors", "*.jinja", "*.model"],
-    "ignore_patterns": ["*/*"],
-}
 
 
 class Loader:
@@ -68,7 +59,9 @@ class Loader:
         folder = Path(self.source).expanduser()
         version = folder.name
         if not folder.is_dir():
-            folder = _download(self.source, self._report_download)
+            from cai.providers.local.download import download
+
+            folder = download(self.source, self._report_download)
             version = f"{self.source}@{folder.name[:12]}"
         self.status = Loading(LOADING)
 
@@ -81,37 +74,4 @@ class Loader:
 
     def _report_download(self, done: float, total: float) -> None:
         sizes = f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
-        self.status = Loading(f"Downloading {self.source}, once only: {sizes}", min(done / total, 1))
-
-
-def _download(name: str, report: Callable[[float, float], None]) -> Path:
-    """The model's folder. A complete copy is used as it is, so it works offline and never changes."""
-    from huggingface_hub import snapshot_download
-    from tqdm import tqdm
-
-    with suppress(FileNotFoundError):
-        folder = Path(snapshot_download(name, local_files_only=True, **_FILES))
-        if any(folder.glob("*.safetensors")):
-            return folder
-
-    bars: list[Any] = []
-
-    class Progress(tqdm):  # type: ignore[misc]
-        """The hub counts bytes received and bytes written on separate bars; either may be ahead."""
-
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **{**options, "file": io.StringIO(), "disable": False})
-            if self.unit == "B":
-                bars.append(self)
-
-        def display(self, *_: Any, **__: Any) -> None:
-            total = max((bar.total or 0 for bar in bars), default=0)
-            # The total grows as files start, and means little until the weights are among them.
-            if total > SMALL_FILES_BYTES and not finished:
-                report(max(bar.n for bar in bars), total)
-
-    finished = False
-    try:
-        return Path(snapshot_download(name, tqdm_class=Progress, **_FILES))
-    finally:
-        finished = True
+        self.status = Loading(f"Downloading {self.source}, once only: {sizes}", done / total)

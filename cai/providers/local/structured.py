@@ -39,7 +39,8 @@ def _choices(key: str, field: dict[str, Any]) -> list[Any] | None:
     low = field.get("minimum", min(0, field.get("maximum", 1) - 1))
     high = field.get("maximum", max(low, 0) + 100)
     if kind == "number" and high - low <= 10:
-        return [low, *(n / 10 for n in range(math.floor(low * 10) + 1, math.ceil(high * 10))), high]
+        tenths = range(math.floor(low * 10) + 1, math.ceil(high * 10))
+        return [float(low), *(tenth / 10 for tenth in tenths), float(high)]
     return list(range(math.ceil(low), math.floor(high) + 1, math.ceil((high - low + 1) / MOST_CHOICES)))
 
 
