@@ -24,7 +24,9 @@ def shipped_sources() -> dict[str, Any]:
         if (folder / "signals.json").is_file():
             signals = json.loads((folder / "signals.json").read_text(encoding="utf-8"))
             # Every field is spelt out, so that a signal inherits nothing from its namesake in a parent.
-            whole = {key: Signal.model_validate(body).model_dump(mode="json") for key, body in signals.items()}
+            whole = {
+                key: Signal.model_validate(body).model_dump(mode="json") for key, body in signals.items()
+            }
             source = merge({"detections": whole}, source)
         sources[name] = source
     return sources

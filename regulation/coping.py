@@ -29,7 +29,11 @@ class ZurichCoping(Regulator):
             streak = streak + balances[loop] if sign(streak) == balances[loop] else balances[loop]
             if abs(streak) >= parameters["acclimatise_after"]:
                 set_point += parameters["acclimatise_rate"] * (supply - set_point)
-            kept |= {loop: round(level, 6), f"{loop}_streak": streak, f"{loop}_set_point": round(set_point, 6)}
+            kept |= {
+                loop: round(level, 6),
+                f"{loop}_streak": streak,
+                f"{loop}_set_point": round(set_point, 6),
+            }
 
         behaviours = self.apply_formulas({**parameters, **detections}) | {
             "aggression": -balances["autonomy"],

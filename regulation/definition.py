@@ -35,8 +35,8 @@ class Trait(Signal):
 class Need(Part):
     """An integer tank. Its balance is the sign of level minus claim."""
 
-    change: str
-    """A formula over the detections, added to the level each turn."""
+    change: str = "0"
+    """A formula over the detections, added to the level each turn. A Python class keeps its own levels."""
     claim: int = 0
     start: int = 0
 

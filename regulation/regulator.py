@@ -78,4 +78,6 @@ def regulate(
     values = {*result.behaviours.values(), *result.balances.values()}
     if set(result.behaviours) != set(model.behaviours) or not values <= {-1, 0, 1}:
         raise ValueError(f"'{model.python}' must give 1, 0 or -1 for each of: {', '.join(model.behaviours)}.")
+    if not set(result.balances) <= set(model.needs):
+        raise ValueError(f"'{model.python}' gives a balance for a need that is not listed under 'needs'.")
     return result

@@ -1,0 +1,1 @@
+"""Conversation flows: state machines that choose the agent's task."""

@@ -1,0 +1,1 @@
+"""What the screens share: access, the chat view, charts and forms."""

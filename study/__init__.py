@@ -1,0 +1,6 @@
+"""Configuration, sessions, studies, storage, export, analysis, simulation and the command line."""
+
+from study.errors import UserError
+from study.lab import Lab
+
+__all__ = ["Lab", "UserError"]

@@ -1,0 +1,31 @@
+"""The `cognitive-interface` command."""
+
+import sys
+
+import typer
+
+from study.commands import basics, conversations
+from study.config import load_environment
+from study.errors import UserError
+
+app = typer.Typer(
+    help="Run studies with a chat agent that has engineered emotions and regulated social behaviour.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks can print local variables, and so keys.
+    pretty_exceptions_enable=False,
+)
+for command in (basics.serve, basics.init, basics.check, conversations.chat, conversations.appraise):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        load_environment()
+        app()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    except UnicodeDecodeError:
+        sys.exit("Error: .env or the input is not UTF-8 text. Save it again as UTF-8.")

@@ -1,0 +1,1 @@
+"""Sessions as files: tables, JSON and bundles."""

@@ -1,0 +1,130 @@
+"""Each session's JSON and CSV log, written in the background. They are copies of the database."""
+
+import logging
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from study.export.csvfile import BOM, csv_lines, csv_rows
+from study.export.document import DOCUMENT_END, DOCUMENT_START, SESSION_START, session_end, turns_json
+from study.export.turn_columns import turn_columns, turn_row
+from study.files import safe_name, write_atomically
+from study.records import Session
+from study.running.workers import MOST_WAITING
+from study.store import queries
+from study.store.database import Database
+
+_GATHER_SECONDS = 1.0
+_MOST_BOOKMARKS = 2000
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Bookmark:
+    """How much of a session's logs can no longer change. It spares a long session its old turns' cost."""
+
+    turn: int
+    json_bytes: int
+    csv_bytes: int
+    valid_for: object
+
+
+class Logs:
+    def __init__(self, database: Database, data_folder: Path) -> None:
+        self._database = database
+        self._folder = data_folder / "sessions"
+        self._files_lock = FileLock(data_folder / "logs.lock", timeout=30)
+        self._bookmarks: dict[str, _Bookmark] = {}
+        self._due: set[str] = set()
+        self._due_lock = threading.Lock()
+        self._flushing = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def paths(self, session: Session) -> tuple[Path, Path]:
+        folder = self._folder / safe_name(session.participant)
+        return folder / f"{safe_name(session.id)}.json", folder / f"{safe_name(session.id)}.csv"
+
+    def refresh(self, session_id: str) -> None:
+        """Have the session's logs brought up to date soon. Returns at once."""
+        with self._due_lock:
+            self._due.add(session_id)
+            if self._timer is None:
+                self._timer = threading.Timer(_GATHER_SECONDS, self.flush)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def flush(self) -> None:
+        with self._flushing:
+            with self._due_lock:
+                due, self._due, self._timer = self._due, set(), None
+            for session_id in due:
+                try:
+                    self.write(session_id)
+                except queries.UnknownSession:
+                    pass
+                except Exception as error:  # A log never fails a turn, and the next write makes up for it.
+                    _log.warning("The log of session %s was not written: %s", session_id, error)
+
+    def close(self) -> None:
+        if timer := self._timer:
+            timer.cancel()
+        self.flush()
+
+    def remove(self, session: Session) -> None:
+        """Call once the session has left the database, so that no writer brings its logs back."""
+        json_path, _ = self.paths(session)
+        with self._files_lock:
+            for path in json_path.parent.glob(f"{json_path.stem}.*"):
+                path.unlink()
+            with suppress(OSError):
+                json_path.parent.rmdir()
+
+    def write(self, session_id: str) -> None:
+        with self._files_lock, self._database.read() as connection:
+            session = queries.load_session(connection, session_id)
+            hashes = queries.settings_hashes(connection, session)
+            names = [
+                column.name for column in turn_columns(queries.load_settings(connection, h) for h in hashes)
+            ]
+            json_path, csv_path = self.paths(session)
+
+            def fingerprint() -> object:
+                files = [
+                    (path.stat().st_mtime_ns, path.stat().st_size)
+                    for path in (json_path, csv_path)
+                    if path.exists()
+                ]
+                return hash((*names, session.excluded_reason, *files))
+
+            mark = self._bookmarks.pop(session_id, None)
+            if mark and mark.valid_for == fingerprint():
+                first = mark.turn + 1
+                as_json, as_csv = (
+                    json_path.read_bytes()[: mark.json_bytes],
+                    csv_path.read_bytes()[: mark.csv_bytes],
+                )
+            else:
+                first = 1
+                as_json, as_csv = (
+                    (DOCUMENT_START + SESSION_START).encode(),
+                    (BOM + csv_lines([names])).encode(),
+                )
+
+            turns = queries.load_turns(connection, session_id, first)
+            calls = queries.load_calls(connection, session_id, first)
+            json_parts = [as_json, *(text.encode() for text in turns_json(turns, calls))]
+            csv_parts = [as_csv, *(csv_rows(names, [turn_row(session, turn)]).encode() for turn in turns)]
+            json_path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(
+                json_path, b"".join([*json_parts, (session_end(connection, session) + DOCUMENT_END).encode()])
+            )
+            write_atomically(csv_path, b"".join(csv_parts))
+
+            settled = max(0, len(turns) - MOST_WAITING)
+            sizes = [sum(map(len, parts[: settled + 1])) for parts in (json_parts, csv_parts)]
+            self._bookmarks[session_id] = _Bookmark(first - 1 + settled, sizes[0], sizes[1], fingerprint())
+            if len(self._bookmarks) > _MOST_BOOKMARKS:
+                del self._bookmarks[next(iter(self._bookmarks))]
