@@ -1,10 +1,11 @@
 """The turn table's columns, declared once for logs, exports and the codebook."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cai import AgentSettings
+from cai import AgentSettings, Step
 from study.records import Session, Turn, TurnRecord
 
 ColumnType = Literal["text", "integer", "number", "timestamp"]
@@ -57,20 +58,23 @@ _OF_TURN: list[tuple[Column, Callable[[Session, Turn], Any]]] = [
     ),
 ]
 
-_OF_RECORD: list[tuple[Column, Callable[[TurnRecord], Any]]] = [
+_OF_STEP: list[tuple[Column, Callable[[Step], Any]]] = [
     (
         Column(
             "rules", "text", "The emotion rules that fired, joined by semicolons; none with emotions off."
         ),
-        lambda r: ";".join(r.step.rules),
+        lambda step: ";".join(step.rules),
     ),
     (
         Column(
             "overrides", "text", "distress or crisis, then the behaviours and rules that safety withheld."
         ),
-        lambda r: ";".join(r.step.overrides),
+        lambda step: ";".join(step.overrides),
     ),
-    (Column("flow_state", "text", "The flow's state after the message."), lambda r: r.step.flow_state),
+    (Column("flow_state", "text", "The flow's state after the message."), lambda step: step.flow_state),
+]
+
+_OF_RECORD: list[tuple[Column, Callable[[TurnRecord], Any]]] = [
     (
         Column("shortened", "integer", "1 if a rule cut the reply at a sentence's end."),
         lambda r: int(r.shortened),
@@ -83,9 +87,13 @@ _OF_RECORD: list[tuple[Column, Callable[[TurnRecord], Any]]] = [
         Column("turns_left_out", "integer", "Earlier turns of the flow state that the model was not shown."),
         lambda r: r.prompt and r.prompt.turns_left_out,
     ),
+    (
+        Column("stored", "text", "What the flow's actions put into storage on this turn, as JSON."),
+        lambda r: json.dumps(r.stored, ensure_ascii=False) if r.stored else None,
+    ),
 ]
 
-_FAMILIES = ("signal", "emotion", "delta", "detect", "balance", "level", "behaviour")
+FAMILIES = ("signal", "emotion", "delta", "detect", "balance", "level", "behaviour")
 
 
 def turn_columns(settings: Iterable[AgentSettings]) -> list[Column]:
@@ -94,30 +102,33 @@ def turn_columns(settings: Iterable[AgentSettings]) -> list[Column]:
     for one in settings:
         for column in _named_columns(one):
             named.setdefault(column.name, column)
-    families = sorted(named.values(), key=lambda column: _FAMILIES.index(column.name.partition("_")[0]))
-    core, further = _OF_TURN[:11], _OF_TURN[11:]
-    return [*(column for column, _ in core), *families, *(column for column, _ in (*_OF_RECORD, *further))]
+    families = sorted(named.values(), key=lambda column: FAMILIES.index(column.name.partition("_")[0]))
+    core, further = _OF_TURN[:11], [*_OF_STEP, *_OF_RECORD, *_OF_TURN[11:]]
+    return [*(column for column, _ in core), *families, *(column for column, _ in further)]
 
 
 def turn_row(session: Session, turn: Turn) -> dict[str, Any]:
     row = {column.name: read(session, turn) for column, read in _OF_TURN}
     if turn.record is None:
         return row
-    step = turn.record.step
+    return row | step_row(turn.record.step) | {column.name: read(turn.record) for column, read in _OF_RECORD}
+
+
+def step_values(step: Step) -> dict[str, Mapping[str, float]]:
+    """A step's numbers by family, then by name."""
     deltas = {name: round(level - step.emotions_before[name], 6) for name, level in step.emotions.items()}
-    groups: tuple[Mapping[str, float], ...]
-    groups = (
-        step.signals,
-        step.emotions,
-        deltas,
-        step.detections,
-        step.balances,
-        step.levels,
-        step.behaviours,
-    )
-    for family, values in zip(_FAMILIES, groups, strict=True):
-        row |= {f"{family}_{name}": value for name, value in values.items()}
-    return row | {column.name: read(turn.record) for column, read in _OF_RECORD}
+    groups = (step.signals, step.emotions, deltas, step.detections, step.balances, step.levels)
+    return dict(zip(FAMILIES, (*groups, step.behaviours), strict=True))
+
+
+def step_row(step: Step) -> dict[str, Any]:
+    """The cells that follow from the signals and the settings alone."""
+    row: dict[str, Any] = {
+        f"{family}_{name}": value
+        for family, values in step_values(step).items()
+        for name, value in values.items()
+    }
+    return row | {column.name: read(step) for column, read in _OF_STEP}
 
 
 def _named_columns(settings: AgentSettings) -> Iterator[Column]:

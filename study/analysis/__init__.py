@@ -1,0 +1,1 @@
+"""From stored sessions to trajectories, measures, comparisons and replays."""
