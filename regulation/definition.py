@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from regulation.formulas import check_formula
+from regulation.formulas import check_computable, check_formula
 from uai.signals import Signal
 
 
@@ -21,6 +21,12 @@ class Part(BaseModel):
     """A piece of the settings: immutable, and strict about misspelt keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def check_detectable(signal: Signal, where: str) -> None:
+    """The local detector answers whenever a language model does not, and would score 0 for ever."""
+    if signal.method == "meaning" and not (signal.anchors or signal.hypotheses):
+        raise ValueError(f"{where} needs 'anchors': a few messages that should score high.")
 
 
 class Trait(Signal):
@@ -49,6 +55,9 @@ class Behaviour(Part):
     harsh: tuple[Literal[1, -1], ...] = ()
     """The values that are withheld from a participant in distress."""
 
+    def extension(self, value: int) -> str:
+        return next((text for key, text in self.extensions.items() if int(key) == value), "")
+
 
 class RegulationModel(Part):
     description: str = ""
@@ -69,11 +78,18 @@ class RegulationModel(Part):
         names = [*inputs, *self.needs]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"'{twice[0]}' names two things. Detections, needs and parameters must differ.")
+        values: dict[str, tuple[float, ...]] = dict.fromkeys(self.needs, (0, 1, -1))
+        values |= {name: (value,) for name, value in self.parameters.items()}
+        for name, trait in self.detections.items():
+            check_detectable(trait, f"detections.{name}")
+            values[name] = (0, 1, -1) if trait.bipolar else (0, 1, 0.5)
         for name, need in self.needs.items():
             check_formula(need.change, inputs, f"needs.{name}.change")
+            check_computable(need.change, values, f"needs.{name}.change")
         for name, behaviour in self.behaviours.items():
             if behaviour.formula is not None:
                 check_formula(behaviour.formula, names, f"behaviours.{name}.formula")
+                check_computable(behaviour.formula, values, f"behaviours.{name}.formula")
             elif self.python is None:
                 raise ValueError(f"behaviours.{name} needs a formula, such as '-{next(iter(names), 'x')}'.")
         return self

@@ -1,9 +1,11 @@
 """Researchers' formulas and conditions, through a restricted evaluator."""
 
 import ast
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import islice, product
+from math import inf
 from typing import Any
 
 from simpleeval import InvalidExpression, SimpleEval
@@ -15,6 +17,7 @@ _ALLOWED = (
     *(ast.And, ast.Or, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn),
 )
 _LONGEST = 1000
+_MOST_COMBINATIONS = 3**6
 
 
 class FormulaError(ValueError):
@@ -34,13 +37,22 @@ def suggest(name: str, known: Collection[str]) -> str:
     return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(known) or 'none yet'}."
 
 
+class _JoinFields(ast.NodeTransformer):
+    """`goal.what` becomes one name, so that no attribute of any object is ever read."""
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if isinstance(node.value, ast.Name):
+            return ast.Name(f"{node.value.id}.{node.attr}", ast.Load())
+        return node
+
+
 @lru_cache(maxsize=1024)
 def _parse(formula: str) -> ast.expr:
     if len(formula) > _LONGEST:
         raise FormulaError(f"a formula can have at most {_LONGEST} characters.")
     try:
-        tree = ast.parse(formula.strip(), mode="eval")
-    except SyntaxError:
+        tree: ast.Expression | None = _JoinFields().visit(ast.parse(formula.strip(), mode="eval"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         tree = None
     if tree is None or not all(isinstance(node, _ALLOWED) for node in ast.walk(tree)):
         raise FormulaError(
@@ -63,15 +75,31 @@ def check_formula(formula: str, known: Collection[str], where: str) -> None:
         raise FormulaError(f"{where}: '{unknown[0]}' is not known here. {suggest(unknown[0], known)}")
 
 
+def check_computable(
+    formula: str, values: Mapping[str, Sequence[Any]], where: str, number: bool = True
+) -> None:
+    """Compute the formula on combinations of the values that its names can take, a bounded number of them."""
+    names = sorted(names_in(formula))
+    for combination in islice(product(*(values[name] for name in names)), _MOST_COMBINATIONS):
+        given = dict(zip(names, combination, strict=True))
+        try:
+            (evaluate_number if number else evaluate)(formula, given)
+        except FormulaError as error:
+            case = ", ".join(f"{name} = {value!r}" for name, value in given.items())
+            raise FormulaError(
+                f"{where}: {error}" + (f" That happens with {case}." if case else "")
+            ) from None
+
+
 def evaluate(formula: str, names: Mapping[str, Any]) -> Any:
     try:
         return SimpleEval(names=names, functions=_FUNCTIONS).eval(formula, previously_parsed=_parse(formula))
-    except (InvalidExpression, ArithmeticError, TypeError) as error:
+    except (InvalidExpression, ArithmeticError, TypeError, ValueError, RecursionError) as error:
         raise FormulaError(f"'{formula}' cannot be computed: {error}.") from None
 
 
 def evaluate_number(formula: str, names: Mapping[str, Any]) -> float:
     value = evaluate(formula, names)
-    if not isinstance(value, int | float):
+    if not isinstance(value, int | float) or not -inf < value < inf:
         raise FormulaError(f"'{formula}' must give a number.")
     return value

@@ -1,10 +1,12 @@
 """Find a flow's mistakes when it is loaded, not when a participant meets them."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 
 from cai.flows.definition import Flow, Transition
-from cai.flows.templates import placeholders
-from regulation.formulas import check_formula, suggest
+from cai.flows.templates import misspelt_placeholders, placeholders
+from regulation.definition import check_detectable
+from regulation.formulas import check_computable, check_formula, suggest
 
 COUNTERS = ("turns", "turns_in_state")
 
@@ -16,10 +18,16 @@ def check_flow(flow: Flow, known_names: Collection[str], regulation_models: Coll
     own = [*flow.signals, *stored]
     if twice := sorted(name for name in own if own.count(name) > 1 or name in (*known_names, *COUNTERS)):
         raise ValueError(f"'{twice[0]}' names two things. Give the signal or stored value another name.")
+    for name, signal in flow.signals.items():
+        check_detectable(signal, f"signals.{name}")
+    values: dict[str, tuple[float | str, ...]] = dict.fromkeys([*known_names, *flow.signals], (0.0, 1.0))
+    values |= dict.fromkeys(COUNTERS, (1, 1000)) | dict.fromkeys(sorted(stored), ("", "text"))
     for name, state in flow.by_name.items():
         for move in state.transitions:
             for decision in move.decisions:
-                check_formula(decision, [*known_names, *own, *COUNTERS], f"state '{name}'")
+                check_formula(decision, values, f"state '{name}'")
+                _check_letter_case(decision, name)
+                check_computable(decision, values, f"state '{name}'", number=False)
     reachable = _reachable(flow, flow.first_state)
     for name, state in flow.by_name.items():
         if not state.states and name not in reachable:
@@ -28,9 +36,16 @@ def check_flow(flow: Flow, known_names: Collection[str], regulation_models: Coll
     _check_storage(flow)
 
 
+def _check_letter_case(decision: str, state: str) -> None:
+    for _, text in re.findall(r"(['\"])(.*?)\1", decision):
+        if text != text.lower():
+            raise ValueError(
+                f"state '{state}': stored text is compared in lower case. Write '{text.lower()}'."
+            )
+
+
 def stored_names(flow: Flow) -> set[str]:
-    moves = (move for state in flow.by_name.values() for move in state.transitions)
-    return {action.store for move in moves for action in move.actions if action.store}
+    return {name for action in flow.actions() for name in action.stored}
 
 
 def _check_states(flow: Flow, regulation_models: Collection[str]) -> None:
@@ -52,6 +67,11 @@ def _check_states(flow: Flow, regulation_models: Collection[str]) -> None:
             mend = suggest(state.regulation, regulation_models)
             raise ValueError(
                 f"state '{name}' names the unknown regulation model '{state.regulation}'. {mend}"
+            )
+        if any(not move.decisions for move in state.transitions[:-1]):
+            raise ValueError(
+                f"state '{name}' has a transition without a 'when', so those after it are never tried. "
+                "Put it last."
             )
         for move in state.transitions:
             if move.to not in names:
@@ -105,8 +125,7 @@ def _check_storage(flow: Flow) -> None:
             after = set(have)
             for action in move.actions:
                 _require(after, [action.prompt], name)
-                if action.store:
-                    after |= {action.store, *(f"{action.store}.{field}" for field in action.fields)}
+                after = {old for old in after if old.partition(".")[0] != action.store} | {*action.stored}
             target = flow.entry(move.to)
             narrowed = certain.get(target, after) & after
             if narrowed != certain.get(target):
@@ -114,7 +133,11 @@ def _check_storage(flow: Flow) -> None:
                 queue.append(target)
 
 
-def _require(have: set[str], templates: Iterable[str], state: str) -> None:
+def _require(have: set[str], templates: Sequence[str], state: str) -> None:
+    for text in templates:
+        for typed, meant in misspelt_placeholders(text).items():
+            if meant in have:
+                raise ValueError(f"state '{state}' has {typed} in a prompt. Write it as {{{meant}}}.")
     if missing := sorted({name for text in templates for name in placeholders(text)} - have):
         raise ValueError(
             f"state '{state}' uses the missing stored value {{{missing[0]}}}. "

@@ -1,13 +1,24 @@
 """A flow as data."""
 
+import json
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib.resources import files
 from typing import Literal, Self
 
 from pydantic import model_validator
 
 from regulation.definition import Name, Part
+from regulation.formulas import FormulaError, names_in
 from uai.signals import Signal
+
+
+@cache
+def shipped_decisions() -> dict[str, Signal]:
+    """Signals that any flow can name without defining them."""
+    declared = json.loads(files("cai.flows").joinpath("signals.json").read_text(encoding="utf-8"))
+    return {name: Signal.model_validate(body) for name, body in declared.items()}
 
 
 class Action(Part):
@@ -20,10 +31,20 @@ class Action(Part):
     fields: dict[Name, str] = {}
     """For `extract`: each field of the stored JSON object, with what to put in it."""
 
+    @property
+    def stored(self) -> list[str]:
+        """The names under which prompts and decisions find the result: `name` and each `name.field`."""
+        fields = self.fields if self.do == "extract" else {}
+        return [self.store, *(f"{self.store}.{field}" for field in fields)] if self.store else []
+
     @model_validator(mode="after")
     def _check_needs(self) -> Self:
         if self.do != "carry_history" and self.store is None:
             raise ValueError(f"'{self.do}' needs 'store', the name under which to keep the result.")
+        if self.do == "carry_history" and (self.store or self.prompt or self.fields):
+            raise ValueError("'carry_history' stores nothing. Remove its other settings.")
+        if self.do == "summarise" and self.fields:
+            raise ValueError("'summarise' has no fields. Use 'extract' for those.")
         if self.do == "extract" and not self.fields:
             raise ValueError("'extract' needs 'fields', such as {\"goal\": \"What they want to achieve\"}.")
         return self
@@ -63,6 +84,24 @@ class Flow(Part):
     """The signals that this flow's decisions name."""
     states: dict[str, State]
     start: str | None = None
+
+    @model_validator(mode="after")
+    def _add_shipped_decisions(self) -> Self:
+        """They become the flow's own, so that a session's stored settings are complete."""
+        named: set[str] = set()
+        for move in self.transitions():
+            for decision in move.decisions:
+                with suppress(FormulaError):  # `check_flow` reports it, with its state.
+                    named |= names_in(decision)
+        named -= {*self.signals, *(action.store for action in self.actions())}
+        self.signals.update({name: body for name, body in shipped_decisions().items() if name in named})
+        return self
+
+    def transitions(self) -> list[Transition]:
+        return [move for _, state in self.walk() for move in state.transitions]
+
+    def actions(self) -> list[Action]:
+        return [action for move in self.transitions() for action in move.actions]
 
     def walk(self) -> Iterator[tuple[tuple[str, ...], State]]:
         """Every state with its path of names, outermost first."""

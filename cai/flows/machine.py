@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cai.flows.checks import stored_names
 from cai.flows.definition import Flow
+from cai.flows.templates import look_up
 from regulation.formulas import evaluate, names_in
 
 Spans = tuple[tuple[int, int], ...]
@@ -81,7 +82,7 @@ def step_flow(
     if flow.by_name[position.state].final:
         return position, None
     names = {
-        **{name: position.storage.get(name, "") for name in stored_names(flow)},
+        **{name: _searchable(look_up(position.storage, name)) for name in stored_names(flow)},
         **{name: _Score(value) for name, value in {**signals, **emotions}.items()},
         "turns": turn,
     }
@@ -91,6 +92,12 @@ def step_flow(
             if all(evaluate(decision, names) for decision in transition.decisions):
                 return _fire(flow, position, turn, owner, index)
     return position, None
+
+
+def _searchable(stored: Any) -> str:
+    """Lower case and without a closing full stop, so that a model's "Yes." equals 'yes' in a decision."""
+    text = " ".join(map(str, stored.values())) if isinstance(stored, Mapping) else str(stored or "")
+    return text.strip(" .\n").lower()
 
 
 class _Score(float):

@@ -12,6 +12,12 @@ def placeholders(template: str) -> set[str]:
     return set(_PLACEHOLDER.findall(template))
 
 
+def misspelt_placeholders(template: str) -> dict[str, str]:
+    """Braces that capitals or spaces keep from being filled, each with the name that may be meant."""
+    found = re.finditer(r"\{([\w. ]+)\}", template)
+    return {m[0]: m[1].replace(" ", "").lower() for m in found if not _PLACEHOLDER.fullmatch(m[0])}
+
+
 def look_up(storage: Mapping[str, Any], placeholder: str) -> Any:
     name, _, field = placeholder.partition(".")
     value = storage.get(name)

@@ -1,0 +1,5 @@
+"""The Compare page."""
+
+from dashboard.compare.view import show_compare
+
+__all__ = ["show_compare"]
