@@ -27,6 +27,11 @@ class ActionError(Exception):
     """A flow action got no usable answer."""
 
 
+def automatic_detection_mode(model_name: str) -> Mode:
+    """A hosted model detects, as published; a small local one is too slow and too weak for that."""
+    return "uai" if model_name.startswith("local:") else "ai"
+
+
 @dataclass
 class Speaker:
     """One session's settings and model, and the calls that have been made through them."""
@@ -37,8 +42,7 @@ class Speaker:
 
     def detect(self, state: AgentState, text: str, earlier: Sequence[Exchange]) -> Detection:
         signals = signals_for(state, self.settings)
-        local = self.model.name.startswith("local:")
-        detection_mode: Mode = self.settings.detection_mode or ("uai" if local else "ai")
+        detection_mode = self.settings.detection_mode or automatic_detection_mode(self.model.name)
         modes = {
             name: self.settings.appraisal_mode if name in self.settings.signals else detection_mode
             for name in signals

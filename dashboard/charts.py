@@ -109,19 +109,20 @@ def emotion_trajectories(settings: AgentSettings, steps: Steps) -> go.Figure:
         )
     marks = thresholds(settings)
     for index, (name, emotion, _, value) in enumerate(marks):
-        # Rules that share a threshold put their names on either side of its line.
+        # Each emotion has its own place along the line for its rules' names, so that none overlap.
+        place = last * (1 - 0.8 * list(colours).index(emotion) / len(colours))
         taken = sum(abs(other[3] - value) < 0.01 for other in marks[:index])
         figure.add_scatter(
-            x=[0, last],
-            y=[value, value],
+            x=[0, place, last],
+            y=[value] * 3,
             legendgroup=emotion,
             showlegend=False,
             mode="lines+text",
-            text=["", name],
-            textposition="bottom left" if taken % 2 else "top left",
-            textfont={"size": 10, "color": colours[emotion]},
+            text=["", name, ""],
+            textposition="bottom left",
+            textfont={"size": 11, "color": colours[emotion]},
             line={"color": colours[emotion], "width": 1, "dash": "dash" if taken % 2 else "dot"},
-            opacity=0.75,
+            opacity=0.9,
             hoverinfo="skip",
         )
     figure.update_layout(hovermode="x unified")

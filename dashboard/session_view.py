@@ -46,7 +46,7 @@ def _headline(turn: Turn) -> str:
     if turn.record is None:
         return f"Explain turn {turn.number}"
     step = turn.record.step
-    badges = [f":gray-badge[{plain(name)}]" for name in step.rules if name not in step.overrides[1:]]
+    badges = [f":blue-badge[{plain(name)}]" for name in step.rules if name not in step.overrides[1:]]
     badges += [f":red-badge[{name} override]" for name in step.overrides[:1]]
     badges += [":orange-badge[local fallback]"] if turn.record.fallback else []
     return " ".join([f"Explain turn {turn.number}", *badges])
@@ -72,7 +72,7 @@ def _show_regulation(settings: AgentSettings, steps: charts.Steps, key: str) -> 
     latest = steps[max(steps)].regulation if steps else None
     name = latest if latest in settings.regulation_models else settings.regulation
     model = settings.regulation_models[name]
-    st.caption(plain(f"{name}: {model.description}"))
+    st.caption(plain(model.description))
     if not model.behaviours:
         return
     if not any(step.regulation == name for step in steps.values()):

@@ -35,6 +35,7 @@ def start_up() -> None:
     def prepare() -> None:
         with suppress(UserError):
             warm_up(shared_lab().config.agent)
+            shared_lab().logs.catch_up()
 
     threading.Thread(target=prepare, name="start-up", daemon=True).start()
 

@@ -133,6 +133,23 @@ def update_config(
     return config
 
 
+def with_changes(source: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`source` with further changes. Where one removes a default, the file keeps a `null` for it."""
+
+    def lay(file: Mapping[str, Any], patch: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+        result = dict(file)
+        for key, value in patch.items():
+            if isinstance(value, Mapping):
+                result[key] = lay(result.get(key) or {}, value, defaults.get(key) or {})
+            elif value is None and defaults.get(key) is None:
+                result.pop(key, None)
+            else:
+                result[key] = value
+        return result
+
+    return lay(source, changes, default_sources())
+
+
 def _build_agent(source: Mapping[str, Any], *patches: Mapping[str, Any]) -> AgentSettings:
     merged = merge(default_sources(), {key: value for key, value in source.items() if key not in SECTIONS})
     if name := os.environ.get("COGNITIVE_MODEL"):

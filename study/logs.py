@@ -61,17 +61,29 @@ class Logs:
             with self._due_lock:
                 due, self._due, self._timer = self._due, set(), None
             for session_id in due:
-                try:
-                    self.write(session_id)
-                except queries.UnknownSession:
-                    pass
-                except Exception as error:  # A log never fails a turn, and the next write makes up for it.
-                    _log.warning("The log of session %s was not written: %s", session_id, error)
+                self._write_quietly(session_id)
 
     def close(self) -> None:
         if timer := self._timer:
             timer.cancel()
         self.flush()
+
+    def catch_up(self) -> None:
+        """Rebuild every log that is missing, or older than its session because a process died."""
+        with self._database.read() as connection:
+            sessions = queries.list_sessions(connection)
+        for session in sessions:
+            times = [path.stat().st_mtime if path.exists() else 0 for path in self.paths(session)]
+            if min(times) < session.updated_at.timestamp():
+                self._write_quietly(session.id)
+
+    def _write_quietly(self, session_id: str) -> None:
+        try:
+            self.write(session_id)
+        except queries.UnknownSession:
+            pass
+        except Exception as error:  # A log never fails a turn, and the next write makes up for it.
+            _log.warning("The log of session %s was not written: %s", session_id, error)
 
     def remove(self, session: Session) -> None:
         """Call once the session has left the database, so that no writer brings its logs back."""

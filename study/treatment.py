@@ -9,6 +9,7 @@ from typing import Any
 
 from cai import AgentSettings
 from cai.providers import resolve_name
+from cai.speaking import automatic_detection_mode
 from uai import model_versions
 
 
@@ -31,7 +32,7 @@ def freeze(settings: AgentSettings) -> Treatment:
     frozen = settings.model_copy(
         update={
             "model": settings.model.model_copy(update={"name": model}),
-            "detection_mode": settings.detection_mode or ("uai" if model.startswith("local:") else "ai"),
+            "detection_mode": settings.detection_mode or automatic_detection_mode(model),
             "flows": {settings.flow: flow},
             "regulation_models": {k: v for k, v in settings.regulation_models.items() if k in used},
         }

@@ -41,7 +41,7 @@ def _flags(options: Mapping[str, Any], prefix: str = "--") -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from _flags(value, f"{prefix}{name}.")
         else:
-            yield f"{prefix}{name}={value}"
+            yield f"{prefix}{name}={str(value).lower() if isinstance(value, bool) else value}"
 
 
 def init() -> None:
