@@ -52,7 +52,7 @@ def _states(states: Mapping[str, State], ids: Mapping[str, str], current: str | 
         title += [f"regulation: {state.regulation}"] if state.regulation else []
         if state.states:
             yield f"subgraph cluster_{ids[name]} {{"
-            yield f'graph [label={_label(title)}, labeljust=l, style="rounded,dashed", color="{_LINE}"]'
+            yield f'graph [label={_label(title)}, labeljust=r, style="rounded,dashed", color="{_LINE}"]'
             yield from _states(state.states, ids, current)
             yield "}"
         else:

@@ -1,22 +1,15 @@
 """The check of whether the treatment happened, for any set of sessions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard.text import literal_html, plain
+from dashboard.text import plain
+from dashboard.text_table import show_table
 from study import Lab
 from study.records import Session
 from study.treatment import digest
 from study.treatment_check import MEASURES, VALENCE_SAMPLE, Arm, Instruction, TreatmentCheck, check_treatment
-
-_STYLE = """<style>
-.ci-table { overflow-x: auto; }
-.ci-table table { border-collapse: collapse; width: 100%; font-size: 0.9rem; }
-.ci-table :is(th, td) { padding: 0.35rem 0.6rem; text-align: left; vertical-align: top;
-  border-bottom: 1px solid rgba(128, 128, 128, 0.25); }
-.ci-table tbody th { font-weight: 400; }
-</style>"""
 
 
 def show_treatment_check(lab: Lab, sessions: Sequence[Session]) -> None:
@@ -48,19 +41,6 @@ def show_treatment_check(lab: Lab, sessions: Sequence[Session]) -> None:
         st.caption(plain(f"Never fired in any arm: {', '.join(silent)}."))
     st.caption("Neutral means that no rule, and no behaviour other than 0, reached a prompt.")
     _show_replies(check)
-
-
-def show_table(columns: Sequence[str], rows: Mapping[str, Sequence[str]], corner: str = "") -> None:
-    """A small table of literal text that wraps, which `st.table` and `st.dataframe` do not offer together."""
-    head = "".join(f'<th scope="col">{literal_html(name)}</th>' for name in (corner, *columns))
-    body = "".join(
-        f'<tr><th scope="row">{literal_html(name)}</th>'
-        + "".join(f"<td>{literal_html(cell)}</td>" for cell in cells)
-        + "</tr>"
-        for name, cells in rows.items()
-    )
-    st.html(_STYLE)
-    st.html(f'<div class="ci-table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>')
 
 
 @st.cache_data(max_entries=8, show_spinner="Reading the sessions and scoring replies…")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from cai.flows.definition import Flow, Transition
+from cai.flows.definition import Flow, Transition, shipped_decisions
 from cai.flows.templates import misspelt_placeholders, placeholders
 from regulation.definition import check_detectable
 from regulation.formulas import check_computable, check_formula, suggest
@@ -25,7 +25,7 @@ def check_flow(flow: Flow, known_names: Collection[str], regulation_models: Coll
     for name, state in flow.by_name.items():
         for move in state.transitions:
             for decision in move.decisions:
-                check_formula(decision, values, f"state '{name}'")
+                check_formula(decision, [*values, *shipped_decisions()], f"state '{name}'")
                 _check_letter_case(decision, name)
                 check_computable(decision, values, f"state '{name}'", number=False)
     reachable = _reachable(flow, flow.first_state)

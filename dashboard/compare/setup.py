@@ -8,6 +8,7 @@ import streamlit as st
 from dashboard.text import plain
 from study import UserError
 from study.config import Config
+from study.live.protocol import read_design
 from study.simulation import Persona, Plan, load_personas, make_plan
 from study.simulation.personas import script_from
 from study.simulation.plan import MOST_TURNS, MOST_WORKERS, describe_calls, is_local
@@ -80,6 +81,9 @@ def _choose_persona(config: Config) -> tuple[str | None, Persona | None]:
 
 def _choose_arms(config: Config) -> dict[str, dict[str, Any]]:
     agent = config.agent
+    if st.toggle("Use the study's conditions", help="As they are set on the Study page."):
+        conditions = read_design(config).conditions
+        return {name: conditions[name] for name in st.multiselect("Conditions", conditions, list(conditions))}
     default = [name for name in ("baseline", "zurich") if name in agent.regulation_models]
     models = st.multiselect("Regulation models", list(agent.regulation_models), default)
     with st.container(horizontal=True):

@@ -21,7 +21,7 @@ _STYLE = """<style>
 .ci-sides th:first-child { width: 3rem; padding-left: 0; padding-right: 0; opacity: 0.75; }
 .ci-side { display: flex; flex-wrap: wrap; gap: 0.6rem 1rem; }
 .ci-side > .ci-chat { flex: 3 1 19rem; }
-.ci-state { flex: 1 1 14rem; font-size: 0.8rem; margin: 0; }
+.ci-state { flex: 1 1 14rem; font-size: 0.8rem; margin: 0; padding: 0; }
 .ci-state dt { font-size: 0.7rem; font-weight: 600; opacity: 0.75; margin: 0.25rem 0 0; }
 .ci-state dd { margin: 0; display: flex; flex-wrap: wrap; gap: 0.2rem; }
 .ci-chip { padding: 0 0.4rem; border-radius: 0.3rem; background: rgba(128, 128, 128, 0.13); }

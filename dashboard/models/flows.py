@@ -6,7 +6,7 @@ from cai.flows.definition import Action, Flow, Transition
 from dashboard.flow_diagram import show_flow
 from dashboard.models.regulation import show_sentences
 from dashboard.text import plain
-from dashboard.treatment_view import show_table
+from dashboard.text_table import show_table
 
 
 def show_flow_details(flow: Flow) -> None:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from dashboard.charts import label
 from dashboard.text import plain
-from dashboard.treatment_view import show_table
+from dashboard.text_table import show_table
 from regulation import Regulation, RegulationModel, regulate
 from uai import Signal
 

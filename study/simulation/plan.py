@@ -119,4 +119,4 @@ def describe_calls(calls: Mapping[str, int]) -> str:
         "action": "flow actions",
     }
     parts = ", ".join(f"{calls[purpose]:,} for {what}" for purpose, what in words.items() if purpose in calls)
-    return f"About {sum(calls.values()):,} model calls: {parts}."
+    return f"About {sum(calls.values()):,} model calls" + (f": {parts}." if len(calls) > 1 else ".")
