@@ -20,7 +20,8 @@ class ZurichCoping(Regulator):
         kept: dict[str, float] = {}
         balances = {}
         for loop, supply in supplies.items():
-            set_point = memory.get(f"{loop}_set_point", parameters[_SET_POINTS[loop]])
+            original = parameters[_SET_POINTS[loop]]
+            set_point = memory.get(f"{loop}_set_point", original)
             level = parameters["retention"] * memory.get(loop, 0) + supply - set_point
             level = min(parameters["clip"], max(-parameters["clip"], level))
             balances[loop] = sign(level) if abs(level) > parameters["tolerance"] else 0
@@ -29,6 +30,9 @@ class ZurichCoping(Regulator):
             streak = streak + balances[loop] if sign(streak) == balances[loop] else balances[loop]
             if abs(streak) >= parameters["acclimatise_after"]:
                 set_point += parameters["acclimatise_rate"] * (supply - set_point)
+                # Unbounded, a run of praise would make the next ordinary message a defeat.
+                limit = parameters["acclimatise_limit"]
+                set_point = min(original + limit, max(original - limit, set_point))
             kept |= {
                 loop: round(level, 6),
                 f"{loop}_streak": streak,
@@ -42,7 +46,8 @@ class ZurichCoping(Regulator):
             "avoidance": self._avoidance(balances["security"], balances["arousal"]),
             "affiliation": -balances["security"],
         }
-        blocked = any(abs(kept[f"{loop}_streak"]) >= parameters["barrier_after"] for loop in supplies)
+        # Only a deficit is an unmet need. Were an excess one too, a friendly chat would count as a barrier.
+        blocked = any(-kept[f"{loop}_streak"] >= parameters["barrier_after"] for loop in supplies)
         way = self._way_of_coping(kept["autonomy_set_point"], detections["familiarity"]) if blocked else None
         for name in ("cope_aggression", "cope_supplication", "cope_invention"):
             behaviours[name] = int(name == way)
