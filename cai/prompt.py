@@ -32,9 +32,7 @@ def instructions(step: Step, settings: AgentSettings) -> tuple[list[str], list[s
     withheld = step.overrides[1:]
     behaviours = settings.regulation_models[step.regulation].behaviours
     extensions = [
-        {int(key): text for key, text in behaviours[name].extensions.items()}.get(
-            0 if name in withheld else value, ""
-        )
+        behaviours[name].extension(0 if name in withheld else value)
         for name, value in step.behaviours.items()
     ]
     rules = [settings.rules[name] for name in step.rules if name not in withheld]

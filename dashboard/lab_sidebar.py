@@ -133,7 +133,7 @@ def show_sidebar(lab: Lab, session: Session | None, treatment: Treatment) -> Non
         list(_MODES),
         str(settings.detection_mode),
         format_func=_MODES.get,
-        help="How traits, needs and flow decisions are detected. The language model costs one more call a turn.",
+        help="How traits, needs and flow decisions are detected. A language model costs one more call.",
         **bound("detection_mode"),
     )
     select(

@@ -1,4 +1,4 @@
-"""Forms for the agent's settings. Each draws `draft`, in the shape of `config.json`, and returns its edits."""
+"""Forms for the agent's settings. Each draws `draft`, shaped like `config.json`, and returns its edits."""
 
 from typing import Any
 

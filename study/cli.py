@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from study.commands import basics, conversations, exports, simulate
+from study.commands import backups, basics, conversations, exports, simulate
 from study.config import load_environment
 from study.errors import UserError
 
@@ -18,7 +18,10 @@ app = typer.Typer(
 for command in (basics.serve, basics.init, basics.check, conversations.chat, conversations.appraise):
     app.command()(command)
 app.command()(exports.export)
+app.command()(exports.verify)
 app.command()(simulate.simulate)
+app.command()(backups.backup)
+app.command()(backups.restore)
 
 
 def main() -> None:
