@@ -69,3 +69,19 @@ def new_page(chromium):
     yield open_page
     for context in contexts:
         context.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.postgres import Postgres
+
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def each_database(request, monkeypatch):
+    """Runs a test on both databases. Name it before `lab`."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("COGNITIVE_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+    return request.param
