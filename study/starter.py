@@ -3,6 +3,7 @@
 import json
 
 from cai.settings import default_sources
+from study.live.example import example_study
 
 
 def starting_config() -> str:
@@ -16,5 +17,6 @@ def starting_config() -> str:
         "appraisal_mode": "uai",
         "gain": 0.5,
         **{key: defaults[key] for key in ("emotions", "rules", "safety")},
+        "study": example_study(),
     }
     return json.dumps(source, indent=2, ensure_ascii=False) + "\n"

@@ -1,0 +1,1 @@
+"""Live studies: their design, the participant's path, monitoring, erasure and results."""
