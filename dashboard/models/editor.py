@@ -65,12 +65,12 @@ def show_editor(config: Config, kind: Kind) -> None:
 
 def _check(config: Config, kind: Kind, name: str, text: str, replaces: str | None, save: bool) -> None:
     try:
+        name, body = _definition(name, text, kind)
         if not name:
             raise UserError(f"Give the {kind.title} a name.")
         taken = {*default_sources()[kind.section], *config.source.get(kind.section, {})}
         if name in taken and name != replaces:
             raise UserError(f"There is a {kind.title} '{name}' already. Choose another name.")
-        body = _definition(text, kind)
         draft = build_config(_with_entry(config.source, kind, name, body), config.path)
     except UserError as error:
         st.error(plain(str(error)))
@@ -78,21 +78,21 @@ def _check(config: Config, kind: Kind, name: str, text: str, replaces: str | Non
     if save:
         _store(config, kind, name, body)
         return
-    st.success("No mistakes found. It is not saved yet.")
+    st.success(plain(f"No mistakes found in '{name}'. It is not saved yet."))
     if kind == MODELS:
         show_model_details(draft.agent.regulation_models[name], "draft")
     else:
         show_flow_details(draft.agent.flows[name])
 
 
-def _definition(text: str, kind: Kind) -> dict[str, Any]:
-    """The definition alone, or inside the wrapping that it has in `config.json` and the docs."""
+def _definition(name: str, text: str, kind: Kind) -> tuple[str, dict[str, Any]]:
+    """A definition that is wrapped as in `config.json` and the docs brings its own name."""
     body = read_json(text, "The definition")
-    if isinstance(wrapped := body.get(kind.section), dict):
-        if len(wrapped) != 1 or not isinstance(only := next(iter(wrapped.values())), dict):
-            raise UserError(f"Paste one {kind.title} at a time.")
-        return only
-    return body
+    if not isinstance(wrapped := body.get(kind.section), dict):
+        return name, body
+    if len(body) != 1 or len(wrapped) != 1 or not isinstance(only := next(iter(wrapped.values())), dict):
+        raise UserError(f"Paste one {kind.title} at a time, and nothing else.")
+    return next(iter(wrapped)), only
 
 
 def _with_entry(source: dict[str, Any], kind: Kind, name: str, body: dict[str, Any] | None) -> dict[str, Any]:
@@ -109,9 +109,11 @@ def _store(config: Config, kind: Kind, name: str, body: dict[str, Any] | None) -
         st.error(plain(f"Nothing was changed. {error}"))
         return
     done = "Removed '{}'." if body is None else "Saved '{}'. Try it on the Compare page or in the Lab."
-    st.session_state |= {
-        f"{kind.section}-saved": name,
-        "models-notice": done.format(name),
-        "models-checked": None,
-    }
+    st.session_state.update(
+        {
+            f"{kind.section}-saved": name,
+            "models-notice": done.format(name),
+            "models-checked": None,
+        }
+    )
     st.rerun()
