@@ -62,7 +62,7 @@ def _watch(lab: Lab, run: Run) -> None:
 
 
 def _show_outcome(run: Run) -> None:
-    completed, planned = sum(run.completed.values()), run.plan.sessions * len(run.plan.arms)
+    completed, planned = sum(run.completed.values()), run.plan.total
     summary = f"{completed} of {planned} sessions were completed."
     if run.problems:
         causes = [f"{count} failed: {problem}" for problem, count in Counter(run.problems).most_common(3)]

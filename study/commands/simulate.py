@@ -15,6 +15,7 @@ from study.records import Session
 from study.simulation import Persona, Plan, make_plan, start_run
 from study.simulation.personas import script_from
 from study.simulation.plan import MOST_SESSIONS, MOST_TURNS, MOST_WORKERS, describe_calls
+from study.simulation.rehearsing import plan_rehearsal, run_rehearsal
 from study.treatment_check import MEASURES, check_treatment
 
 _LARGEST_SCRIPT = 2_000_000
@@ -33,8 +34,9 @@ def simulate(
     flow: Annotated[str | None, typer.Option(help="A flow, in place of the one in the settings.")] = None,
     mode: ModeOption = None,
     sessions: Annotated[
-        int, typer.Option(min=1, max=MOST_SESSIONS, help="Sessions per model; with --study, in all.")
-    ] = 1,
+        int | None,
+        typer.Option(min=1, max=MOST_SESSIONS, help="Per model: 1. With --study, in all: one block."),
+    ] = None,
     turns: Annotated[
         int | None, typer.Option(min=1, max=MOST_TURNS, help="Messages per session: 6, or a script's length.")
     ] = None,
@@ -59,7 +61,7 @@ def simulate(
             _rehearse(lab, part, sessions, turns, workers, dry_run)
             return
         arms = {name: flag_settings(name, mode, flow) for name in regulation or [lab.config.agent.regulation]}
-        plan = make_plan(lab.config, part, arms, sessions, turns, workers)
+        plan = make_plan(lab.config, part, arms, sessions or 1, turns, workers)
         typer.echo(describe_calls(plan.calls), err=not dry_run)
         if not dry_run:
             _compare(lab, plan)
@@ -91,18 +93,35 @@ def _compare(lab: Lab, plan: Plan) -> None:
         bar.update(run.turns_done - bar.n)
     _report(lab, run.sessions())
     typer.echo(f"Read run {run.id} on the Compare page, or export it with --include simulated.", err=True)
-    _fail_unless_whole(sum(run.completed.values()), plan.sessions * len(plan.arms), run.problems)
+    _fail_unless_whole(sum(run.completed.values()), plan.total, run.problems)
 
 
 def _rehearse(
-    lab: Lab, part: str | Persona, sessions: int, turns: int | None, workers: int, dry_run: bool
+    lab: Lab, part: str | Persona, sessions: int | None, turns: int | None, workers: int, dry_run: bool
 ) -> None:
-    raise NotImplementedError
+    plan = plan_rehearsal(lab.config, part, sessions, turns, workers)
+    typer.echo(describe_calls(plan.calls), err=not dry_run)
+    if dry_run:
+        return
+    for arm in plan.arms.values():
+        wait_for_models(arm.settings)
+    with tqdm(total=plan.total, unit=" participants", delay=1) as bar:
+        try:
+            completed, problems = run_rehearsal(lab, plan, bar.update)
+        except KeyboardInterrupt:
+            raise UserError("The rehearsal was stopped. What was said is kept.") from None
+    for name, count in completed.items():
+        typer.echo(f"{name}: {count} completed")
+    typer.echo("Questionnaire answers were drawn at random. Export with --include simulated.", err=True)
+    _fail_unless_whole(sum(completed.values()), plan.total, problems)
 
 
 def _fail_unless_whole(completed: int, planned: int, problems: Iterable[str]) -> None:
     if completed < planned:
-        cause = next((problem for problem, _ in Counter(problems).most_common(1)), "The run was stopped.")
+        cause = next(
+            (problem for problem, _ in Counter(problems).most_common(1)),
+            "The rest were stopped, or ended early.",
+        )
         raise UserError(f"{completed} of {planned} sessions were completed. {cause}")
 
 

@@ -22,22 +22,27 @@ class Plan:
     persona_name: str
     persona: Persona
     arms: dict[str, Treatment]
-    sessions: int
-    """Per arm."""
+    total: int
+    """Sessions in all."""
     turns: int
     workers: int
 
     @property
+    def sessions(self) -> int:
+        """Per arm."""
+        return self.total // len(self.arms)
+
+    @property
     def models(self) -> list[ModelSettings]:
-        return models_of(self.persona, (arm.settings for arm in self.arms.values()))
+        return _models_of(self.persona, (arm.settings for arm in self.arms.values()))
 
     @property
     def calls(self) -> dict[str, int]:
         """Model calls by purpose, if every turn is played, each action runs once and nothing is retried."""
         total: Counter[str] = Counter()
         for arm in self.arms.values():
-            total += count_calls(arm.settings, self.persona, self.turns)
-        return {purpose: count * self.sessions for purpose, count in total.items()}
+            total += _count_calls(arm.settings, self.persona, self.turns)
+        return {purpose: round(count * self.total / len(self.arms)) for purpose, count in total.items()}
 
 
 def make_plan(
@@ -49,26 +54,37 @@ def make_plan(
     workers: int = 4,
 ) -> Plan:
     """`arms` maps a condition's name to its changes to the settings, such as {"regulation": "zurich"}."""
-    name, part = cast_persona(config, persona)
-    turns = part.usual_turns if turns is None else turns
     if not arms:
         raise UserError("Choose at least one condition.")
-    if sessions < 1 or sessions * len(arms) > MOST_SESSIONS:
+    frozen = {arm: freeze(config.agent_with(changes)) for arm, changes in arms.items()}
+    return plan_for(config, persona, frozen, sessions * len(arms), turns, workers)
+
+
+def plan_for(
+    config: Config,
+    persona: str | Persona,
+    frozen: dict[str, Treatment],
+    total: int,
+    turns: int | None,
+    workers: int,
+) -> Plan:
+    name, part = _cast(config, persona)
+    turns = part.usual_turns if turns is None else turns
+    if not 1 <= total <= MOST_SESSIONS:
         raise UserError(f"A simulation has 1 to {MOST_SESSIONS:,} sessions in all.")
     if not 1 <= turns <= MOST_TURNS:
         raise UserError(f"A simulated session has 1 to {MOST_TURNS} turns.")
-    frozen = {arm: freeze(config.agent_with(changes)) for arm, changes in arms.items()}
     limit = min(arm.settings.max_message_characters for arm in frozen.values())
     for number, line in enumerate(part.script or (), start=1):
         if len(line) > limit:
             raise UserError(
                 f"Message {number} of the script is longer than the limit of {limit:,} characters."
             )
-    models = models_of(part, (arm.settings for arm in frozen.values()))
-    return Plan(name, part, frozen, sessions, turns, bound_workers(workers, models))
+    models = _models_of(part, (arm.settings for arm in frozen.values()))
+    return Plan(name, part, frozen, total, turns, _bound_workers(workers, models))
 
 
-def cast_persona(config: Config, persona: str | Persona) -> tuple[str, Persona]:
+def _cast(config: Config, persona: str | Persona) -> tuple[str, Persona]:
     """The persona's name, and the persona with its model settled, so that every arm meets the same one."""
     if isinstance(persona, str):
         name, part = persona, find_persona(config, persona)
@@ -81,7 +97,7 @@ def cast_persona(config: Config, persona: str | Persona) -> tuple[str, Persona]:
     return name, part.model_copy(update={"model": model})
 
 
-def models_of(persona: Persona, arms: Iterable[AgentSettings]) -> list[ModelSettings]:
+def _models_of(persona: Persona, arms: Iterable[AgentSettings]) -> list[ModelSettings]:
     return list(dict.fromkeys(filter(None, [persona.model, *(arm.model for arm in arms)])))
 
 
@@ -89,14 +105,14 @@ def is_local(model: ModelSettings) -> bool:
     return resolve_name(model.name).startswith("local:")
 
 
-def bound_workers(wanted: int, models: Iterable[ModelSettings]) -> int:
+def _bound_workers(wanted: int, models: Iterable[ModelSettings]) -> int:
     """A local model answers one at a time, and calls that queue for it would run out of time."""
     if not 1 <= wanted <= MOST_WORKERS:
         raise UserError(f"1 to {MOST_WORKERS} sessions can run at once.")
     return 1 if any(map(is_local, models)) else wanted
 
 
-def count_calls(settings: AgentSettings, persona: Persona, turns: int) -> Counter[str]:
+def _count_calls(settings: AgentSettings, persona: Persona, turns: int) -> Counter[str]:
     """For one session under frozen settings."""
     flow = settings.chosen_flow
     detects = flow.signals or any(model.detections for model in settings.regulation_models.values())

@@ -3,14 +3,14 @@
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cai.history import as_utterances, fit
 from cai.providers import Message, Request, open_model
 from cai.rules import first_sentences
 from study.errors import UserError
 from study.lab import Lab
-from study.records import RETRYABLE, Session, Turn
+from study.records import Session, Turn
 from study.simulation.personas import Persona
 from study.store import queries
 
@@ -20,11 +20,30 @@ _STAGE = (
 )
 _GUIDANCE = "Write only your next chat message, in character, in one or two short sentences."
 _MOST_SENTENCES = 3
+_FAILURES_IN_A_ROW = 3
 _LABEL = re.compile(r"^(?:user|human|person|participant|me|you)\s*:\s*", re.IGNORECASE)
 
 
 class SimulationError(UserError):
     """A simulated session cannot go on."""
+
+
+@dataclass
+class Failures:
+    """Why sessions failed. A few in a row set `stop`, as a wrong key would fail every further one."""
+
+    stop: threading.Event
+    problems: list[str] = field(default_factory=list)
+    _before_last_success: int = 0
+
+    def note(self, problem: str | None) -> None:
+        """Called once a session, with None if it went well."""
+        if problem is None:
+            self._before_last_success = len(self.problems)
+            return
+        self.problems.append(problem)
+        if len(self.problems) - self._before_last_success >= _FAILURES_IN_A_ROW:
+            self.stop.set()
 
 
 @dataclass(frozen=True)
@@ -40,7 +59,6 @@ class Player:
         with self.lab.database.write() as connection:
             data = {"run": run, "persona": self.persona.model_dump(mode="json"), "turns": turns}
             queries.add_event(connection, session, "simulated", self.name, data)
-            queries.update_session(connection, session.id, source=self.name)
         self._await_opening(session)
         for number in range(1, turns + 1):
             if self.lab.session(session.id).ended_at:
@@ -49,10 +67,7 @@ class Player:
             if text is None:
                 return False
             turn = say(text)
-            # As a person would: try again once, and carry on unless there is no reply at all.
-            if turn.status in RETRYABLE and not self.stop.is_set():
-                self.lab.retry(session.id)
-                turn = self.lab.wait(session.id, turn.number)
+            # As a person would, carry on after a blocked or broken reply, but not after none at all.
             if turn.status == "failed":
                 raise SimulationError(f"The agent could not reply. {turn.problem}")
         return True

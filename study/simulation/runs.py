@@ -6,16 +6,16 @@ import secrets
 import threading
 from collections import deque
 from contextlib import suppress
+from itertools import cycle, islice
 
 from cai import providers
 from study.errors import StorageError, UserError
 from study.lab import Lab
-from study.records import Session, Turn
+from study.records import RETRYABLE, Session, Turn
 from study.simulation.plan import Plan
-from study.simulation.player import Player
+from study.simulation.player import Failures, Player
 from study.store import queries
 
-_FAILURES_IN_A_ROW = 3
 _PARTICIPANT = re.compile(r"sim-([0-9a-f]{8})-\d+")
 _log = logging.getLogger(__name__)
 _runs: dict[Lab, "Run"] = {}
@@ -26,20 +26,23 @@ class Run:
     def __init__(self, lab: Lab, plan: Plan, study: str | None) -> None:
         self.id = secrets.token_hex(4)
         self.plan = plan
-        self.total_turns = len(plan.arms) * plan.sessions * plan.turns
+        self.total_turns = plan.total * plan.turns
         self.turns_done = 0
         """Turns that a flow's end made needless count as done."""
         self.completed = dict.fromkeys(plan.arms, 0)
         """Sessions per arm."""
-        self.problems: list[str] = []
-        """One for each session that failed."""
         self.loading: str | None = None
         """What a local model is busy with before the first session."""
         self._lab, self._study = lab, study
         self._stop, self._finished, self._lock = threading.Event(), threading.Event(), threading.Lock()
-        self._failures_in_a_row = 0
+        self._failures = Failures(self._stop)
         # Arms take turns, so that a run that is stopped early is still balanced.
-        self._waiting = deque(enumerate(list(plan.arms) * plan.sessions, start=1))
+        self._waiting = deque(enumerate(islice(cycle(plan.arms), plan.total), start=1))
+
+    @property
+    def problems(self) -> list[str]:
+        """One for each session that failed."""
+        return self._failures.problems
 
     @property
     def finished(self) -> bool:
@@ -86,20 +89,30 @@ class Run:
             try:
                 self._play(number, arm)
             except UserError as error:
-                self._note_failure(str(error))
+                self._failures.note(str(error))
             except Exception as error:  # A thread has nobody else to tell.
                 _log.exception("A simulated session failed.")
-                self._note_failure(f"Unexpected {type(error).__name__}: {error}")
+                self._failures.note(f"Unexpected {type(error).__name__}: {error}")
 
     def _play(self, number: int, arm: str) -> None:
         lab, plan = self._lab, self.plan
         participant = f"sim-{self.id}-{number:04d}"
-        session = lab.begin(participant, plan.arms[arm], "simulated", condition=arm, study=self._study)
+        session = lab.begin(
+            participant,
+            plan.arms[arm],
+            "simulated",
+            condition=arm,
+            study=self._study,
+            source=plan.persona_name,
+        )
         said = 0
 
         def say(text: str) -> Turn:
             nonlocal said
             turn = lab.say(session, text)
+            if turn.status in RETRYABLE and not self.stopping:
+                lab.retry(session.id)
+                turn = lab.wait(session.id, turn.number)
             said += 1
             with self._lock:
                 self.turns_done += 1
@@ -116,14 +129,7 @@ class Run:
             with self._lock:
                 self.turns_done += plan.turns - said
                 self.completed[arm] += 1
-                self._failures_in_a_row = 0
-
-    def _note_failure(self, problem: str) -> None:
-        with self._lock:
-            self.problems.append(problem)
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-                self._stop.set()
+                self._failures.note(None)
 
 
 def start_run(lab: Lab, plan: Plan, study: str | None = None) -> Run:

@@ -46,7 +46,7 @@ def test_a_script_gives_every_arm_the_same_input_and_the_counted_calls(lab):
     with lab.database.read() as connection:
         assert queries.list_sessions(connection, REAL_KINDS) == []
     with Lab() as restarted:
-        assert stored_runs(restarted) == {run.id: sessions}
+        assert [one.id for one in stored_runs(restarted)[run.id]] == [one.id for one in sessions]
 
 
 def test_a_persona_sees_the_chat_from_the_other_side_and_its_calls_are_logged(
