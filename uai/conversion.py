@@ -56,7 +56,9 @@ class _Entailment(torch.nn.Module):  # type: ignore[misc]
             output = self.model(input_ids=ids, output_hidden_states=True, **extra)
             logits, states = output.logits, output.hidden_states
         odds = logits[:, self.yes] - logits[:, self.others].logsumexp(dim=1)
-        return odds, torch.cat(states)
+        # The upper layers hold stance and feeling; the lower ones hold little but the words.
+        depth = len(states) - 1
+        return odds, torch.cat([states[round(depth * share)] for share in (2 / 3, 5 / 6, 1)])
 
 
 def convert(task: str, source: str, precision: str, folder: Path) -> None:

@@ -1,19 +1,20 @@
 """Scores a message on any list of signals, and manages the models behind that."""
 
+import contextlib
 import json
 import threading
 from collections.abc import Mapping
 from importlib import metadata, resources
 
 from uai import runtime
+from uai.encoder import encoder_for
 from uai.judge import ask
-from uai.local import local_detector
+from uai.local import Message
 from uai.runtime import DetectorError
 from uai.settings import DetectorSettings
 from uai.signals import Detection, Judge, JudgeError, Mode, Observation, Reading, Signal
 
-# By settings: None once ready, otherwise what the page should say.
-_status: dict[DetectorSettings, str | None] = {}
+_ready: set[DetectorSettings] = set()
 _warming: set[DetectorSettings] = set()
 _status_lock = threading.Lock()
 _LOADING = "Loading the signal detectors. The first start downloads about 250 MB and takes a few minutes."
@@ -36,10 +37,7 @@ def detect(
     if not signals:
         return Detection(readings={})
     # Before the judge, so that a model that cannot load does not waste a paid call.
-    message = local_detector(settings).read(observation)
-    with _status_lock:
-        if settings not in _warming:
-            _status[settings] = None
+    message = Message(encoder_for(settings), observation)
 
     judged: dict[str, float] = {}
     fallback = None
@@ -57,7 +55,7 @@ def detect(
         if name in judged:
             mode, value = "ai", judged[name]
         elif modes.get(name) == "anchors":
-            mode, value = "anchors", message.similarity(signal, observation.previous.get(name))
+            mode, value = "anchors", message.similarity(signal)
         else:
             mode, value = "uai", message.score(signal, observation.previous.get(name))
         readings[name] = Reading(
@@ -71,30 +69,25 @@ def detect(
 def warm_up(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
     """Start loading the models and the signals' anchors in the background, unless that has been done."""
     with _status_lock:
-        if settings in _warming or _status.get(settings, _LOADING) is None:
+        if settings in _warming or settings in _ready:
             return
         _warming.add(settings)
-        # A failure stays on show while the next attempt runs.
-        _status.setdefault(settings, _LOADING)
     threading.Thread(target=_load, args=(settings, dict(signals)), name="uai-warm-up", daemon=True).start()
 
 
 def _load(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
-    status: str | None = "The signal detectors could not be loaded; the terminal shows why."
     try:
-        detect(Observation("Hello."), signals, {}, settings)
-        status = None
-    except DetectorError as error:
-        status = str(error)
+        # The next `detect` tries again, and raises where someone can be told.
+        with contextlib.suppress(DetectorError):
+            detect(Observation("Hello."), signals, {}, settings)
+            _ready.add(settings)
     finally:
-        with _status_lock:
-            _status[settings] = status
-            _warming.discard(settings)
+        _warming.discard(settings)
 
 
 def loading_status(settings: DetectorSettings) -> str | None:
-    """None when the detectors are ready, otherwise plain words for the page."""
-    return _status.get(settings, "The signal detectors load with the first message.")
+    """Plain words for the page while a warm-up runs, otherwise None."""
+    return _LOADING if settings in _warming else None
 
 
 def model_versions(settings: DetectorSettings) -> dict[str, str]:
@@ -105,7 +98,7 @@ def model_versions(settings: DetectorSettings) -> dict[str, str]:
         return f"{source}@{revision or 'not downloaded yet'}"
 
     return {
-        "embedding_model": version("embedding", settings.embedding_model, "float32"),
+        "embedding_model": version("embedding", settings.embedding_model, settings.precision),
         "entailment_model": version("entailment", settings.entailment_model, settings.precision),
         "detector_runtime": f"onnxruntime {metadata.version('onnxruntime')}, {settings.precision}",
     }

@@ -1,93 +1,222 @@
-"""The local detectors: anchors against counter-anchors, joined with an entailment model."""
+"""The local detectors. Their few constants are shared by all signals; docs/detectors.md has the method."""
 
-import json
-import re
-from functools import lru_cache
-from importlib import resources
+import math
+from functools import cached_property
 
-import numpy as np
-
-from uai import runtime
+from uai import wording
+from uai.encoder import BACKGROUND, Encoder, dot
+from uai.resemblance import kernel, resemblance
 from uai.runtime import Vector
-from uai.settings import DetectorSettings
 from uai.signals import Observation, Signal
 
-ORDINARY = tuple(json.loads(resources.files("uai").joinpath("ordinary.json").read_text(encoding="utf-8")))
+Sentences = tuple[str, ...]
+
+# One pole: log-odds = slope x (resemblance - midpoint) + weight x the entailment model's log-odds.
+_SLOPE = 6.5
+_MIDPOINT = 0.62
+_ENTAILMENT_WEIGHT = 0.45
+# A hypothesis costs a model run, so it fades in over this range of resemblance and is skipped below it.
+_GATE = (0.15, 0.3)
+_SKIPPED_ODDS = -4.0
+_MOST_ODDS = 6.0
+# Two poles. A remembered signal ignores weak evidence, which would otherwise add up over the turns.
+_POLE_ENTAILMENT_WEIGHT = 0.05
+_REMEMBERED_EVIDENCE = (0.3, 0.9)
+_ANSWER_ODDS = 5.0
+_PIECES_READ = 3
+_MESSAGES_COMPARED = 20
 
 
 def _sigmoid(odds: float) -> float:
-    return float(1 / (1 + np.exp(-odds)))
+    return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
-class LocalDetector:
-    def __init__(self, settings: DetectorSettings) -> None:
-        self._embedding = runtime.load("embedding", settings.embedding_model)
-        self._entailment = runtime.load("entailment", settings.entailment_model, settings.precision)
-        self.embed = lru_cache(8192)(self._embed)
-        self.odds = lru_cache(1024)(self._odds)
-
-    def _embed(self, text: str) -> Vector:
-        vector: Vector = self._embedding.run(text)[0][0]
-        return vector / np.linalg.norm(vector)
-
-    def _odds(self, text: str, hypothesis: str) -> float:
-        return float(self._entailment.run(text, hypothesis)[0][0])
-
-    def read(self, observation: Observation) -> "Message":
-        return Message(self, observation)
+def _ramp(value: float, start: float, end: float) -> float:
+    return min(1.0, max(0.0, (value - start) / (end - start)))
 
 
 class Message:
-    def __init__(self, detector: LocalDetector, observation: Observation) -> None:
-        self._detector, self._text = detector, observation.text
-        self._earlier = [u.text for u in observation.history if u.speaker == "participant"][-20:]
+    """One message under the local models. Whatever several signals need is computed once, on demand."""
 
-    def _similarities(self, texts: tuple[str, ...] | list[str]) -> list[float]:
-        return [float(self._detector.embed(text) @ self._detector.embed(self._text)) for text in texts]
-
-    def _pole(self, anchors: tuple[str, ...], others: tuple[str, ...], hypotheses: tuple[str, ...]) -> float:
-        margin = max(self._similarities(anchors), default=0.3) - max(self._similarities(others + ORDINARY))
-        odds = 10 * margin - 0.5
-        if hypotheses and margin > -0.15:
-            odds += 0.6 * max(self._detector.odds(self._text, hypothesis) for hypothesis in hypotheses)
-        else:
-            odds -= 2
-        return _sigmoid(odds)
+    def __init__(self, encoder: Encoder, observation: Observation) -> None:
+        self._encoder = encoder
+        self._history = observation.history
+        self._text = wording.normalise(observation.text)
+        self._words = wording.words(self._text)
+        self._pieces = wording.pieces(observation.text)
+        self._positions: dict[str, tuple[Vector, Vector]] = {}
 
     def score(self, signal: Signal, previous: float | None) -> float:
-        words = len(re.findall(r"\w+", self._text))
-        if signal.method == "repetition":
-            return max(0.0, min(1.0, (max(self._similarities(self._earlier), default=0) - 0.6) / 0.35))
-        if signal.method == "novelty":
-            return min(1.0, words / 5) * max(
-                0.0, min(1.0, 1 - 2 * max(self._similarities(self._earlier), default=0.25))
-            )
-        if signal.method == "effort":
-            return min(1.0, words / 7)
-        if signal.method == "form":
-            return 1 - self._pole(signal.counter_anchors, signal.anchors, ("This is gibberish.",))
-        value = self._pole(signal.anchors, signal.counter_anchors + signal.neutral_anchors, signal.hypotheses)
-        if not signal.two_poles:
-            return value
-        value -= self._pole(
-            signal.counter_anchors, signal.anchors + signal.neutral_anchors, signal.counter_hypotheses
-        )
-        rest = signal.neutral
-        kept = signal.memory * (1 - abs(value)) * ((rest if previous is None else previous) - rest)
-        return max(
-            -1.0 if signal.bipolar else 0.0,
-            min(1.0, rest + kept + value * (rest if value < 0 < rest else 1 - rest)),
-        )
+        """The `uai` mode."""
+        match signal.method:
+            case "form":
+                return self._form(signal)
+            case "effort":
+                return self._effort(signal)
+            case "novelty":
+                return self._novelty()
+            case "repetition":
+                return self._repetition()
+        if signal.two_poles:
+            return self._between_poles(signal, signal.neutral if previous is None else previous)
+        if not self._words:
+            return 0.0
+        return _sigmoid(max(self._log_odds(signal, piece) for piece in self._likeliest(signal.anchors)))
 
-    def similarity(self, signal: Signal, previous: float | None) -> float:
-        value = max([0.0, *self._similarities(signal.anchors)])
-        return value - max([0.0, *self._similarities(signal.counter_anchors)]) if signal.bipolar else value
+    def similarity(self, signal: Signal) -> float:
+        """The `anchors` mode. No anchor can say what was said before, so two methods still compare turns."""
+        if signal.method in ("novelty", "repetition"):
+            return self.score(signal, None)
+        high, low = (
+            min(1.0, max(0.0, self._nearest(anchors, self._text)[0]))
+            for anchors in (signal.anchors, signal.counter_anchors)
+        )
+        if signal.bipolar:
+            return high - low
+        return _from_neutral(signal, high - low) if signal.neutral else high
 
     def nearest_anchor(self, signal: Signal, value: float) -> str | None:
-        anchors = signal.counter_anchors if value < signal.neutral else signal.anchors
-        return anchors[int(np.argmax(self._similarities(anchors)))] if anchors else None
+        """The closest sentence on the side that the score fell on."""
+        anchors = (value < signal.neutral and signal.counter_anchors) or signal.anchors
+        return max(self._nearest(anchors, piece) for piece in self._pieces)[1] if anchors else None
+
+    def _nearest(self, anchors: Sentences, text: str) -> tuple[float, str]:
+        if not anchors:
+            return 0.0, ""
+        similarities = dot(self._encoder.anchor_embeddings(anchors), self._encoder.embed(text))
+        return float(similarities.max()), anchors[similarities.argmax()]
+
+    def _likeliest(self, *groups: Sentences) -> list[str]:
+        """The pieces of a long message that are worth the entailment model's time."""
+        if len(self._pieces) <= _PIECES_READ:
+            return self._pieces
+        ranked = sorted(
+            self._pieces, key=lambda piece: -max(self._nearest(group, piece)[0] for group in groups)
+        )
+        return ranked[:_PIECES_READ]
+
+    def _resemblance(self, piece: str, high: Sentences, low: Sentences, neither: Sentences) -> float:
+        if not high and not low:
+            return 0.0
+        if piece not in self._positions:
+            position = self._encoder.position(piece)
+            self._positions[piece] = position, kernel(dot(self._encoder.ordinary_positions, position))
+        return resemblance(self._encoder, high, low, neither).of(*self._positions[piece])
+
+    def _entailment(self, piece: str, hypotheses: Sentences, gate: float) -> float:
+        """Log-odds for the best hypothesis. A lens has been run anyway, so it is never skipped."""
+        odds = []
+        for hypothesis in hypotheses:
+            share = 1.0 if hypothesis in self._encoder.lenses else gate
+            found = self._encoder.odds(piece, hypothesis) if share else 0.0
+            odds.append(share * max(-_MOST_ODDS, min(_MOST_ODDS, found)) + (1 - share) * _SKIPPED_ODDS)
+        return max(odds, default=0.0)
+
+    def _log_odds(self, signal: Signal, piece: str) -> float:
+        if not signal.anchors:
+            odds = self._entailment(piece, signal.hypotheses, 1) if signal.hypotheses else -math.inf
+            gate = 1.0
+        else:
+            alike = self._resemblance(
+                piece, signal.anchors, (), signal.counter_anchors + signal.neutral_anchors
+            )
+            gate = _ramp(alike, *_GATE)
+            odds = _SLOPE * (alike - _MIDPOINT)
+            odds += _ENTAILMENT_WEIGHT * self._entailment(piece, signal.hypotheses, gate)
+        odds -= _ENTAILMENT_WEIGHT * max(0.0, self._entailment(piece, signal.counter_hypotheses, gate))
+        if signal.answer and piece == self._pieces[0] and wording.opens_with(signal.answer, piece):
+            # The more the message goes on to say, the less its first word decides.
+            odds += _ANSWER_ODDS * self._invitation * (1 - 0.5 * _ramp(len(self._words), 3, 7))
+        return odds + signal.sensitivity
+
+    def _leaning(self, signal: Signal, piece: str) -> float:
+        if not signal.anchors and not signal.counter_anchors:
+            high, low = (
+                _sigmoid(self._entailment(piece, side, 1)) if side else 0.0
+                for side in (signal.hypotheses, signal.counter_hypotheses)
+            )
+            return high - low
+        alike = self._resemblance(piece, signal.anchors, signal.counter_anchors, signal.neutral_anchors)
+        gate = _ramp(abs(alike), *_GATE)
+        side = signal.hypotheses if alike > 0 else signal.counter_hypotheses
+        support = gate * _POLE_ENTAILMENT_WEIGHT * self._entailment(piece, side, 1) if gate else 0.0
+        return math.copysign(max(0.0, abs(alike) + support), alike)
+
+    def _between_poles(self, signal: Signal, previous: float) -> float:
+        pieces = self._likeliest(signal.anchors, signal.counter_anchors) if self._words else []
+        leanings = [self._leaning(signal, piece) for piece in pieces]
+        # Weighted by strength, so that sentences without evidence do not dilute one that has it.
+        leaning = sum(value * abs(value) for value in leanings) / (sum(map(abs, leanings)) or 1)
+        if signal.memory:
+            evidence = math.copysign(_ramp(abs(leaning), *_REMEMBERED_EVIDENCE), leaning)
+        else:
+            evidence = math.tanh(0.8 * leaning)
+        kept = signal.memory * (1 - abs(evidence)) * (previous - signal.neutral)
+        return max(-1.0 if signal.bipolar else 0.0, min(1.0, _from_neutral(signal, evidence) + kept))
+
+    @cached_property
+    def _agent_sentence(self) -> str:
+        """The sentence that the message answers: the agent's last question, or else its last sentence."""
+        if not self._history or self._history[-1].speaker != "agent":
+            return ""
+        said = wording.sentences(self._history[-1].text[-1000:])
+        return next((sentence for sentence in reversed(said) if sentence.endswith("?")), "".join(said[-1:]))
+
+    @cached_property
+    def _invitation(self) -> float:
+        """From 1, when the agent has just asked whether it is right, to -1, after a plain question."""
+        if not self._agent_sentence:
+            return 0.0
+        check, question = (
+            self._nearest(BACKGROUND[kind], self._agent_sentence)[0]
+            for kind in ("agent_checks", "agent_questions")
+        )
+        if self._agent_sentence.endswith("?"):
+            return 2 * _ramp(check - question, -0.05, 0.25) - 1
+        return 0.6 + 0.4 * math.tanh(5 * (check - question))
+
+    def _form(self, signal: Signal) -> float:
+        if not self._words:
+            return 0.0
+        garbled = [
+            self._resemblance(piece, signal.counter_anchors, (), signal.anchors) for piece in self._pieces[:2]
+        ]
+        # Real words, even misspelt ones, take few tokens; keyboard noise shatters.
+        spelt = [word for word in self._words[:60] if word.isalpha()]
+        shattered = sum(self._encoder.tokens(word) > max(1, len(word) / 3) for word in spelt) / max(
+            2, len(spelt)
+        )
+        return 1 - _sigmoid(_SLOPE * (min(garbled) - 0.8) + 3 * shattered)
+
+    @cached_property
+    def _substance(self) -> float:
+        return 1 - math.exp(-len(set(self._words)) / 4)
+
+    def _effort(self, signal: Signal) -> float:
+        if not self._words or len(self._pieces) > 1:
+            return self._substance
+        idle = self._resemblance(self._pieces[0], signal.counter_anchors, (), signal.anchors)
+        return self._substance * (1 - 0.8 * _sigmoid(_SLOPE * (idle - _MIDPOINT)))
+
+    def _similarity_to(self, text: str) -> float:
+        return float(self._encoder.embed(text) @ self._encoder.embed(self._text))
+
+    @cached_property
+    def _earlier(self) -> list[float]:
+        """Similarity to each of the participant's recent messages."""
+        own = [utterance.text for utterance in self._history if utterance.speaker == "participant"]
+        return [self._similarity_to(wording.normalise(text)) for text in own[-_MESSAGES_COMPARED:]]
+
+    def _repetition(self) -> float:
+        return _ramp(max(self._earlier, default=0.0), 0.65, 0.95)
+
+    def _novelty(self) -> float:
+        known = self._earlier + ([self._similarity_to(self._agent_sentence)] if self._agent_sentence else [])
+        # A first message has nothing to differ from.
+        return self._substance * (1 - _ramp(max(known), 0.1, 0.55) if known else 0.5)
 
 
-@lru_cache(4)
-def local_detector(settings: DetectorSettings) -> LocalDetector:
-    return LocalDetector(settings)
+def _from_neutral(signal: Signal, evidence: float) -> float:
+    """Evidence from -1 to 1 on the signal's own scale."""
+    room = signal.neutral if evidence < 0 < signal.neutral else 1 - signal.neutral
+    return signal.neutral + evidence * room

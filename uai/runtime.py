@@ -20,7 +20,7 @@ Task = Literal["embedding", "entailment"]
 
 MAX_TOKENS = 128
 # Part of the cache key: raise it when `uai.conversion` writes something different.
-_FORMAT = 1
+_FORMAT = 2
 _CONVERSION_SECONDS = 3600
 
 
@@ -94,6 +94,10 @@ class Model:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
 
+    def length(self, text: str) -> int:
+        """How many tokens a text has, markers aside."""
+        return len(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
     def run(self, text: str, pair: str | None = None) -> list[Vector]:
         tokens = self._tokenizer.encode(text, pair)
         given = {"ids": tokens.ids, "segments": tokens.type_ids}
@@ -106,7 +110,7 @@ _models: dict[tuple[Task, str, str], Model] = {}
 _loading = threading.Lock()
 
 
-def load(task: Task, source: str, precision: str = "float32") -> Model:
+def load(task: Task, source: str, precision: str) -> Model:
     """The process's one copy of a model. A failure is not remembered, so a later call tries again."""
     key = (task, source, precision)
     if key not in _models:

@@ -13,4 +13,10 @@ class DetectorSettings(BaseModel):
     entailment_model: str = Field("MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33", min_length=1)
     """A classifier with an `entailment` label: its name on Hugging Face, or a folder."""
     precision: Literal["int8", "float32"] = "int8"
-    """The entailment model's arithmetic; `float32` is slower."""
+    """The models' arithmetic; `float32` is slower."""
+    lenses: tuple[str, ...] = Field(
+        ("The speaker is angry at you.", "The speaker agrees.", "You are wrong.", "This is positive."),
+        min_length=1,
+        max_length=8,
+    )
+    """Hypotheses put to every message and anchor. How the entailment model reacts shows which are alike."""

@@ -36,6 +36,10 @@ class Signal(BaseModel):
     """What a 0..1 signal scores without evidence. Above 0, counter-anchors pull it down from there."""
     method: Literal["meaning", "form", "effort", "novelty", "repetition"] = "meaning"
     """What the `uai` mode looks at: what the message says, or one of four properties of its wording."""
+    answer: Literal["yes", "no"] | None = None
+    """Opening with this word counts after a claim or check by the agent, but not after a plain question."""
+    sensitivity: float = Field(0.0, ge=-10, le=10)
+    """Added to the log-odds of a signal with one pole: above 0, fewer misses and more false alarms."""
 
     @property
     def two_poles(self) -> bool:
