@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import shell
+from dashboard import access, shell
 from study.config import load_environment
 
 _FOLDER = Path(__file__).parent / "pages"
@@ -38,7 +38,9 @@ def _page(name: str, title: str, icon: str) -> "st.Page":
 def main() -> None:
     # A participant's browser is told of no other page.
     if (st.context.url or "").rstrip("/").endswith("/participant"):
-        st.navigation([st.Page(_FOLDER / "participant.py", title="Study")], position="hidden").run()
+        # Streamlit serves its first page at the root only, so the participant's has to be the second.
+        only = st.Page(_FOLDER / "participant.py", title="Study", url_path="participant")
+        st.navigation([st.Page(lambda: None, title="Study", url_path="start"), only], position="hidden").run()
         return
     pages = {
         section: [_page(*entry) for entry in entries if (_FOLDER / f"{entry[0]}.py").exists()]
@@ -56,4 +58,4 @@ async def _lifespan(_app: st.App) -> AsyncIterator[None]:
 
 load_environment()
 # A callable entry point keeps Streamlit from serving pages/ by itself.
-app = st.App(main, lifespan=_lifespan)
+app = st.App(main, lifespan=_lifespan, routes=access.ROUTES)

@@ -4,12 +4,15 @@ from cai import AgentSettings
 from cai.providers import Call, Message, Request, open_model
 from study.config import Config
 from study.errors import UserError
+from study.live.protocol import draft_protocol
 from study.simulation import load_personas
 
 
 def check_sections(config: Config) -> None:
     """Check the parts of `config.json` that are not the agent's."""
     load_personas(config)
+    if "study" in config.source:
+        draft_protocol(config)
 
 
 def check_model(settings: AgentSettings) -> Call:

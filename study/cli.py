@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from study.commands import backups, basics, conversations, exports, simulate
+from study.commands import backups, basics, conversations, exports, simulate, studies, validate
 from study.config import load_environment
 from study.errors import UserError
 
@@ -17,11 +17,14 @@ app = typer.Typer(
 )
 for command in (basics.serve, basics.init, basics.check, conversations.chat, conversations.appraise):
     app.command()(command)
+app.command()(validate.validate)
 app.command()(exports.export)
 app.command()(exports.verify)
 app.command()(simulate.simulate)
 app.command()(backups.backup)
 app.command()(backups.restore)
+app.add_typer(studies.study, name="study")
+app.command()(studies.erase)
 
 
 def main() -> None:

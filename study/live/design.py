@@ -187,6 +187,11 @@ class Design(Part):
         short_number = platform_id.isdigit() and len(platform_id) < _SHORTEST_SECRET_NUMBER
         return short_number or self.platform in ("sona", "lab")
 
+    @property
+    def first_step(self) -> str:
+        """The step that follows consent."""
+        return "before" if self.before else "chat"
+
     def pages(self, stage: str) -> tuple[str, ...]:
         return {"before": self.before, "after": self.after}.get(stage, ())
 

@@ -22,6 +22,13 @@ Status = Literal["draft", "open", "paused", "out_of_tokens", "closed"]
 Step = Literal["consent", "waiting", "before", "chat", "after", "debrief", "done"]
 Outcome = Literal["completed", "declined", "withdrew", "failed", "stopped"]
 
+STATUS_WORDS = {
+    "open": "open",
+    "paused": "paused",
+    "out_of_tokens": "paused by its token budget",
+    "closed": "closed",
+}
+
 WITH_SESSION = participants.outerjoin(sessions, participants.c.session_id == sessions.c.id)
 # Chatting writes only to the session, which keeps a turn cheap.
 LAST_ACTIVE = sa.case(
@@ -190,3 +197,18 @@ def events_of(person: Participant) -> sa.ColumnElement[bool]:
         return events.c.session_id == person.session_id
     named: sa.ColumnElement[bool] = events.c.data["participant"].as_string() == person.pseudonym
     return events.c.session_id.is_(None) & named
+
+
+def earliest_lapse(connection: sa.Connection, study: str) -> datetime:
+    """Nobody who was active after this moment counts as abandoned, under any amendment."""
+    hashes = connection.scalars(
+        sa.select(amendments.c.protocol_hash).where(amendments.c.study == study)
+    ).all()
+    rules = [load_protocol(connection, frozen).design.assignment for frozen in hashes]
+    return now() - timedelta(minutes=min((rule.abandoned_after_minutes for rule in rules), default=0))
+
+
+def amendment_of(connection: sa.Connection, study: str, protocol_hash: str) -> int | None:
+    latest = sa.select(sa.func.max(amendments.c.number))
+    number: int | None = connection.scalar(latest.filter_by(study=study, protocol_hash=protocol_hash))
+    return number
