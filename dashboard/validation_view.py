@@ -62,8 +62,8 @@ def show_validation(lab: Lab) -> None:
 def _explain_files(settings: AgentSettings) -> None:
     with st.expander("How to prepare a file"):
         st.markdown(
-            "Name it after the signal, as in `corrective__pilot.csv`. It needs the columns `text` and `label` "
-            "(0 or 1, or a rating), and may have `context`, the agent's previous message."
+            "Name it after the signal, as in `corrective__pilot.csv`. It needs the columns `text` and "
+            "`label` (0 or 1, or a rating), and may have `context`, the agent's previous message."
         )
         names = sorted(name for name in validation.known_signals(settings) if "." not in name)
         st.caption(plain(f"Signals: {', '.join(names)}."))

@@ -28,7 +28,7 @@ BACKGROUND: dict[str, tuple[str, ...]] = {
 }
 ORDINARY = BACKGROUND["ordinary_messages"]
 
-_EMBEDDING_SHARE = 0.22
+_EMBEDDING_SHARE = 0.28
 # Of one lens: the message's tokens high in the model, then the hypothesis's tokens at three depths.
 _STATE_SHARES = np.array([0.3, 0.25, 0.25, 0.2], np.float32)
 

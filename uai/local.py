@@ -13,8 +13,10 @@ Sentences = tuple[str, ...]
 
 # One pole: log-odds = slope x (resemblance - midpoint) + weight x the entailment model's log-odds.
 _SLOPE = 6.5
-_MIDPOINT = 0.62
-_ENTAILMENT_WEIGHT = 0.45
+_MIDPOINT = 0.58
+# The entailment model misses who a message is about, so its no counts for more than its yes.
+_FOR_WEIGHT = 0.45
+_AGAINST_WEIGHT = 0.75
 # A hypothesis costs a model run, so it fades in over this range of resemblance and is skipped below it.
 _GATE = (0.15, 0.3)
 _SKIPPED_ODDS = -4.0
@@ -23,6 +25,7 @@ _MOST_ODDS = 6.0
 _POLE_ENTAILMENT_WEIGHT = 0.05
 _REMEMBERED_EVIDENCE = (0.3, 0.9)
 _ANSWER_ODDS = 5.0
+_CHECKED_ODDS = 1.5
 _PIECES_READ = 3
 _MESSAGES_COMPARED = 20
 
@@ -113,20 +116,24 @@ class Message:
         return max(odds, default=0.0)
 
     def _log_odds(self, signal: Signal, piece: str) -> float:
-        if not signal.anchors:
-            odds = self._entailment(piece, signal.hypotheses, 1) if signal.hypotheses else -math.inf
-            gate = 1.0
-        else:
-            alike = self._resemblance(
-                piece, signal.anchors, (), signal.counter_anchors + signal.neutral_anchors
-            )
+        if signal.anchors:
+            others = signal.counter_anchors + signal.neutral_anchors
+            alike = self._resemblance(piece, signal.anchors, (), others)
             gate = _ramp(alike, *_GATE)
-            odds = _SLOPE * (alike - _MIDPOINT)
-            odds += _ENTAILMENT_WEIGHT * self._entailment(piece, signal.hypotheses, gate)
-        odds -= _ENTAILMENT_WEIGHT * max(0.0, self._entailment(piece, signal.counter_hypotheses, gate))
-        if signal.answer and piece == self._pieces[0] and wording.opens_with(signal.answer, piece):
-            # The more the message goes on to say, the less its first word decides.
-            odds += _ANSWER_ODDS * self._invitation * (1 - 0.5 * _ramp(len(self._words), 3, 7))
+            entailed = self._entailment(piece, signal.hypotheses, gate)
+            odds = _SLOPE * (alike - _MIDPOINT) + entailed * (
+                _FOR_WEIGHT if entailed > 0 else _AGAINST_WEIGHT
+            )
+        else:
+            gate = 1.0
+            odds = self._entailment(piece, signal.hypotheses, gate) if signal.hypotheses else -math.inf
+        odds -= _FOR_WEIGHT * max(0.0, self._entailment(piece, signal.counter_hypotheses, gate))
+        if signal.answer and piece == self._pieces[0]:
+            if wording.opens_with(signal.answer, piece):
+                # The more the message goes on to say, the less its first word decides.
+                odds += _ANSWER_ODDS * self._invitation * (1 - 0.5 * _ramp(len(self._words), 3, 7))
+            elif self._invitation == 1:
+                odds += _CHECKED_ODDS
         return odds + signal.sensitivity
 
     def _leaning(self, signal: Signal, piece: str) -> float:
@@ -167,12 +174,14 @@ class Message:
         """From 1, when the agent has just asked whether it is right, to -1, after a plain question."""
         if not self._agent_sentence:
             return 0.0
+        if wording.is_check(self._agent_sentence):
+            return 1.0
         check, question = (
             self._nearest(BACKGROUND[kind], self._agent_sentence)[0]
             for kind in ("agent_checks", "agent_questions")
         )
         if self._agent_sentence.endswith("?"):
-            return 2 * _ramp(check - question, -0.05, 0.25) - 1
+            return 2 * _ramp(check - question, -0.1, 0.2) - 1
         return 0.6 + 0.4 * math.tanh(5 * (check - question))
 
     def _form(self, signal: Signal) -> float:

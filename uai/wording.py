@@ -30,6 +30,10 @@ _OPENINGS = {
     "yes": re.compile(r"(yes|yeah|yep|yup|sure|ok|okay|right)\b"),
     "no": re.compile(r"(no|nope|nah)\b(?!,? (problem|worries|idea|thank|one|need|rush))"),
 }
+_CHECK = re.compile(
+    r"\b(confirm\w*|verify|(correct|right|ok|okay)\?|you (mean|meant|said)\b|so you\b|(is|are) (that|this|these)"
+    r"( \w+)? (correct|right)|underst(and|ood) (you|that|this))"
+)
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 
 
@@ -68,3 +72,8 @@ def pieces(text: str) -> list[str]:
 
 def opens_with(answer: str, normalised: str) -> bool:
     return bool(_OPENINGS[answer].match(normalised))
+
+
+def is_check(normalised: str) -> bool:
+    """Whether an agent's words ask for confirmation. An embedding would see only what is to be confirmed."""
+    return bool(_CHECK.search(normalised))
