@@ -136,3 +136,25 @@ def reissue_link(lab: Lab, pseudonym: str) -> str:
         roster.add_personal_event(connection, person, "link_reissued")
     path.refresh_logs(lab, person)
     return secret
+
+
+def describe(event: Event) -> str:
+    """An entry of `study_log` or `contacts`, in plain words."""
+    if event.kind == "study_status":
+        return f"Intake is {roster.STATUS_WORDS[event.text]}"
+    if event.kind == "amendment":
+        frozen = f"frozen as {event.data['protocol_hash'][:12]}"
+        return (
+            f"Amendment {event.data['number']}, {frozen}: {event.text}"
+            if event.text
+            else f"Settings {frozen}"
+        )
+    titles = {
+        "crisis": f"Crisis flag at turn {event.turn}",
+        "help": "Call for help",
+        "acknowledged": "Acknowledged",
+        "researcher_message": "Your message",
+        "link_reissued": "New link issued",
+        "stopped": "You ended the session",
+    }
+    return ": ".join(filter(None, [titles[event.kind], event.text]))

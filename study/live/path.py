@@ -52,7 +52,11 @@ def at_step(lab: Lab, person: Participant) -> Iterator[tuple[sa.Connection, Part
     with lab.database.write() as connection:
         roster.lock_study(connection, person.study)
         stored = roster.load_participant(connection, person.pseudonym, lock=True)
-        if stored.outcome or (stored.step, stored.page) != (person.step, person.page):
+        if stored.outcome or (stored.step, stored.page, stored.secret) != (
+            person.step,
+            person.page,
+            person.secret,
+        ):
             yield connection, None
             return
         slot = assignment.slot_on_return(connection, stored)
