@@ -4,9 +4,6 @@ python -m benchmarks.local_model {speed,fidelity,chat,guidance} [--model NAME_OR
 """
 
 import argparse
-import codecs
-import contextlib
-import io
 import statistics
 import time
 from pathlib import Path
@@ -85,15 +82,13 @@ def speed(model, runtime):
 
 
 def fidelity(model, runtime):
-    """Next-token predictions against float32: on the model's own replies, and on text by a person."""
+    """Next-token predictions against float32: on the model's own replies, and on text that it cannot foresee."""
     samples = {"own replies": []}
     for text in MESSAGES[:6]:
         reply = model.generate(request(text), lambda so_far: len(so_far.split()) < 40).text
         samples["own replies"].append((runtime.prompt(request(text)), runtime.encode(reply)))
-    with contextlib.redirect_stdout(io.StringIO()):
-        import this
-    samples["the Zen of Python"] = [
-        (runtime.prompt(request("Say something wise.")), runtime.encode(codecs.decode(this.s, "rot13")))
+    samples["unrelated sentences"] = [
+        (runtime.prompt(request("Go on.")), runtime.encode("\n".join(MESSAGES)))
     ]
     network = plain_network(model, "float32")
     for name, pairs in samples.items():
@@ -114,22 +109,22 @@ def fidelity(model, runtime):
         )
 
 
-def chat(model, runtime):
-    """Time to the first word as a chat grows, with guidance that changes at every turn."""
-    history, waits = [], []
-    reply = "I see what you mean, and I would like to hear more. People often find that it takes some time."
-    for turn in range(40):
-        text = MESSAGES[turn % len(MESSAGES)]
-        asked = request(text, GUIDANCE["terse" if turn % 2 else "curious"], history)
-        call = model.generate(asked, lambda _: False)
-        history += [Message("user", text), Message("assistant", reply)]
-        waits.append(call.first_text_seconds)
-        if turn % 10 == 9:
-            median = statistics.median(waits[-10:])
-            print(f"turns {turn - 8} to {turn + 1}: {median:.2f} s, {call.input_tokens} prompt tokens")
-    started = time.perf_counter()
-    runtime.engine.new_context().read(runtime.prompt(asked))
-    print(f"the last turn without the cache: {time.perf_counter() - started:.1f} s")
+def chat(model, _):
+    """Time to the first word in a short and a long chat, which take turns. The guidance keeps changing."""
+    reply = Message("assistant", "I see what you mean, and I would like to hear more. It often takes time.")
+    past = [message for text in MESSAGES * 3 for message in (Message("user", text), reply)]
+    histories, calls = {"short": [], "long": past}, {"short": [], "long": []}
+    for turn, text in enumerate(MESSAGES[1:7]):
+        for name, history in histories.items():
+            asked = request(text, GUIDANCE["terse" if turn % 2 else "curious"], history)
+            calls[name].append(model.generate(asked, lambda _: False))
+            history += [Message("user", text), reply]
+    for name, (unread, *later) in calls.items():
+        median = statistics.median(call.first_text_seconds for call in later)
+        print(
+            f"{name} chat, up to {later[-1].input_tokens} tokens: first word after {median:.2f} s "
+            f"({unread.first_text_seconds:.1f} s with nothing cached)"
+        )
 
 
 def guidance(model, _):

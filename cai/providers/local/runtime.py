@@ -64,5 +64,11 @@ def _best_engine(folder: Path, config: Any, report: Callable[[float], None]) -> 
     if gpu := torch.accelerator.current_accelerator(check_available=True):
         return TransformersEngine(folder, gpu.type)
     if can_quantise(config):
-        return QuantisedEngine(folder, config, report)
+        # The app is starting up alongside, and on busy cores torch's threads mostly wait for each other.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return QuantisedEngine(folder, config, report)
+        finally:
+            torch.set_num_threads(threads)
     return TransformersEngine(folder, "cpu")
