@@ -82,7 +82,7 @@ def speed(model, runtime):
 
 
 def fidelity(model, runtime):
-    """Next-token predictions against float32: on the model's own replies, and on text that it cannot foresee."""
+    """Next-token predictions against float32: on the model's own replies, and on unforeseeable text."""
     samples = {"own replies": []}
     for text in MESSAGES[:6]:
         reply = model.generate(request(text), lambda so_far: len(so_far.split()) < 40).text
