@@ -42,9 +42,8 @@ def report(title, arms, messages):
             run(text)
             times[name].append(1000 * (time.perf_counter() - started))
             time.sleep(0.02)  # Live messages find the cores idle.
-    print(
-        f"\n{title}: {len(messages)} messages, median {np.median([len(m.split()) for m in messages]):.0f} words"
-    )
+    length = np.median([len(text.split()) for text in messages])
+    print(f"\n{title}: {len(messages)} messages, median {length:.0f} words")
     for name, taken in times.items():
         median, slow = np.quantile(taken, [0.5, 0.95])
         ratio = median / np.median(times["plain encode"])

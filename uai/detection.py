@@ -81,6 +81,10 @@ def _load(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
         with contextlib.suppress(DetectorError):
             detect(Observation("Hello."), signals, {}, settings)
             _ready.add(settings)
+    except RuntimeError:
+        # A program that ends mid-load takes the thread pool with it.
+        if threading.main_thread().is_alive():
+            raise
     finally:
         _warming.discard(settings)
 

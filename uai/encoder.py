@@ -9,6 +9,7 @@ import json
 import os
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from importlib import resources
@@ -31,6 +32,8 @@ ORDINARY = BACKGROUND["ordinary_messages"]
 _EMBEDDING_SHARE = 0.28
 # Of one lens: the message's tokens high in the model, then the hypothesis's tokens at three depths.
 _STATE_SHARES = np.array([0.3, 0.25, 0.25, 0.2], np.float32)
+
+_helper = ThreadPoolExecutor(1, thread_name_prefix="uai-lens")
 
 
 def _unit(vectors: Vector) -> Vector:
@@ -72,9 +75,13 @@ class Encoder:
         return self._entailment.length(word)
 
     def _raw(self, text: str) -> Vector:
-        return np.concatenate(
-            [self.embed(text), *(self._entail(text, lens)[1].ravel() for lens in self.lenses)]
-        )
+        # An idle core takes lenses from the far end. What it has not started, this thread does itself.
+        offered = {lens: _helper.submit(self._entail, text, lens) for lens in reversed(self.lenses)}
+        parts = [self.embed(text)]
+        for lens in self.lenses:
+            _, states = self._entail(text, lens) if offered[lens].cancel() else offered[lens].result()
+            parts.append(states.ravel())
+        return np.concatenate(parts)
 
     def _raw_anchors(self, anchors: tuple[str, ...]) -> Vector:
         """Kept on disk, which saves every start half a minute. Participants' text never comes here."""

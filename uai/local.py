@@ -18,11 +18,12 @@ _MIDPOINT = 0.58
 _FOR_WEIGHT = 0.45
 _AGAINST_WEIGHT = 0.75
 # A hypothesis costs a model run, so it fades in over this range of resemblance and is skipped below it.
-_GATE = (0.15, 0.3)
+_GATE = (0.28, 0.4)
 _SKIPPED_ODDS = -4.0
 _MOST_ODDS = 6.0
 # Two poles. A remembered signal ignores weak evidence, which would otherwise add up over the turns.
 _POLE_ENTAILMENT_WEIGHT = 0.05
+_SETTLED = (0.9, 0.6)
 _REMEMBERED_EVIDENCE = (0.3, 0.9)
 _ANSWER_ODDS = 5.0
 _CHECKED_ODDS = 1.5
@@ -119,15 +120,15 @@ class Message:
         if signal.anchors:
             others = signal.counter_anchors + signal.neutral_anchors
             alike = self._resemblance(piece, signal.anchors, (), others)
-            gate = _ramp(alike, *_GATE)
-            entailed = self._entailment(piece, signal.hypotheses, gate)
+            entailed = self._entailment(piece, signal.hypotheses, _ramp(alike, *_GATE))
             odds = _SLOPE * (alike - _MIDPOINT) + entailed * (
                 _FOR_WEIGHT if entailed > 0 else _AGAINST_WEIGHT
             )
         else:
-            gate = 1.0
-            odds = self._entailment(piece, signal.hypotheses, gate) if signal.hypotheses else -math.inf
-        odds -= _FOR_WEIGHT * max(0.0, self._entailment(piece, signal.counter_hypotheses, gate))
+            odds = self._entailment(piece, signal.hypotheses, 1) if signal.hypotheses else -math.inf
+        # A counter-hypothesis can only lower the score, so it is not worth a run when that is low already.
+        if worth := _ramp(odds, -3, -2):
+            odds -= worth * _FOR_WEIGHT * max(0.0, self._entailment(piece, signal.counter_hypotheses, 1))
         if signal.answer and piece == self._pieces[0]:
             if wording.opens_with(signal.answer, piece):
                 # The more the message goes on to say, the less its first word decides.
@@ -144,7 +145,8 @@ class Message:
             )
             return high - low
         alike = self._resemblance(piece, signal.anchors, signal.counter_anchors, signal.neutral_anchors)
-        gate = _ramp(abs(alike), *_GATE)
+        # Only a message that leans somewhat needs a second opinion.
+        gate = _ramp(abs(alike), *_GATE) * _ramp(abs(alike), *_SETTLED)
         side = signal.hypotheses if alike > 0 else signal.counter_hypotheses
         support = gate * _POLE_ENTAILMENT_WEIGHT * self._entailment(piece, side, 1) if gate else 0.0
         return math.copysign(max(0.0, abs(alike) + support), alike)

@@ -48,6 +48,8 @@ def revision(folder: Path) -> str | None:
 def _convert(task: Task, source: str, precision: str, folder: Path) -> None:
     from filelock import FileLock
 
+    if Path(source).is_dir() and not any(Path(source).glob("*.json")):
+        raise FileNotFoundError("that folder holds no model")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         if folder.exists():

@@ -23,6 +23,7 @@ _EMOJI = {
 _EMOJI_WORDS = {ord(emoji): f" {word} " for group, word in _EMOJI.items() for emoji in group}
 _QUOTES = {ord("’"): "'", ord("‘"): "'", ord("“"): '"', ord("”"): '"', 0xFE0F: ""}
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\s*\n\s*")
+_CLAUSE_END = re.compile(r"[,;] | (?:and|but|because) (?=(?:i|you|he|she|it|we|they|my)\b)")
 _WHOLE_WORDS = 25
 _PIECE_WORDS = 40
 _MOST_PIECES = 200
@@ -31,8 +32,8 @@ _OPENINGS = {
     "no": re.compile(r"(no|nope|nah)\b(?!,? (problem|worries|idea|thank|one|need|rush))"),
 }
 _CHECK = re.compile(
-    r"\b(confirm\w*|verify|(correct|right|ok|okay)\?|you (mean|meant|said)\b|so you\b|(is|are) (that|this|these)"
-    r"( \w+)? (correct|right)|underst(and|ood) (you|that|this))"
+    r"\b(confirm\w*|verify|(correct|right|ok|okay)\?|you (mean|meant|said)\b|so you\b"
+    r"|(is|are) (that|this|these)( \w+)? (correct|right)|underst(and|ood) (you|that|this))"
 )
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 
@@ -62,10 +63,12 @@ def pieces(text: str) -> list[str]:
         return [normalise(text)]
     found = []
     for sentence in sentences(text):
-        tokens = sentence.split()
-        # Windows over a run-on sentence overlap, so that a phrase survives whole in one of them.
-        starts = range(0, max(1, len(tokens) - 10), _PIECE_WORDS - 10)
-        found += [" ".join(tokens[start : start + _PIECE_WORDS]) for start in starts]
+        for clause in _CLAUSE_END.split(sentence) if len(sentence.split()) > _PIECE_WORDS else [sentence]:
+            tokens = clause.split()
+            # Windows over what is still too long overlap, so that a phrase survives whole in one of them.
+            starts = range(0, len(tokens) - 8, 8) if len(tokens) > _PIECE_WORDS else [0]
+            size = 16 if len(starts) > 1 else _PIECE_WORDS
+            found += [normalise(" ".join(tokens[start : start + size])) for start in starts]
     found = list(dict.fromkeys(found)) or [""]
     return found if len(found) <= _MOST_PIECES else found[: _MOST_PIECES // 2] + found[-_MOST_PIECES // 2 :]
 

@@ -97,7 +97,6 @@ def test_any_text_scores_within_range(text, context, mode, previous):
 def test_a_model_that_cannot_load_is_named_and_ends_the_wait(tmp_path):
     broken = DetectorSettings(embedding_model=str(tmp_path))
     uai.warm_up(broken, SIGNALS)
-    assert "Loading" in uai.loading_status(broken)
     assert uai.model_versions(broken)["embedding_model"].endswith("not downloaded yet")
     while uai.loading_status(broken):
         time.sleep(0.1)
