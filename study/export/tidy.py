@@ -3,15 +3,18 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
 
 from cai import AgentSettings
+from study.export.selection import Selection
 from study.export.turn_columns import Column, turn_row
 from study.export.turn_table import columns_of
-from study.records import Session
-from study.store import queries
+from study.live.tables import participants
+from study.records import Event, Session
+from study.store import queries, tables
 
 Row = dict[str, Any]
 
@@ -81,16 +84,17 @@ CODEBOOK_NAMES = ("table", "column", "type", "description")
 
 
 def session_tables(
-    connection: sa.Connection, sessions: Sequence[Session], if_none: AgentSettings
+    connection: sa.Connection, selection: Selection, sessions: Sequence[Session], if_none: AgentSettings
 ) -> list[Table]:
     """`if_none` gives the turn columns when there are no sessions."""
     turns = (
         turn_row(session, turn) for session in sessions for turn in queries.load_turns(connection, session.id)
     )
+    events = chain(_events(connection, sessions), _study_events(connection, selection))
     return [
         Table("sessions", "a conversation", _SESSIONS, map(_session_row, sessions)),
         Table("turns", "a message with its reply", columns_of(connection, sessions, if_none), turns),
-        Table("events", "something that happened beside the turns", _EVENTS, _events(connection, sessions)),
+        Table("events", "something that happened beside the turns", _EVENTS, events),
         Table("calls", "a call to the language model", _CALLS, _calls(connection, sessions)),
     ]
 
@@ -116,13 +120,31 @@ def _session_row(session: Session) -> Row:
 def _events(connection: sa.Connection, sessions: Sequence[Session]) -> Iterator[Row]:
     for session in sessions:
         for event in queries.load_events(connection, session.id):
-            yield vars(event) | {
-                "participant": session.participant,
-                "session": session.id,
-                "timestamp": event.created_at,
-                "event": event.kind,
-                "details": json.dumps(event.data, ensure_ascii=False) if event.data else None,
-            }
+            yield _event_row(event, session.participant)
+
+
+def _study_events(connection: sa.Connection, selection: Selection) -> Iterator[Row]:
+    """Pauses and amendments, and what happened to people before their chat."""
+    kinds = dict(connection.execute(sa.select(participants.c["pseudonym", "kind"])).all())
+    query = sa.select(tables.events).filter_by(session_id=None).order_by(tables.events.c.id)
+    for event in (Event(**row._mapping) for row in connection.execute(query).all()):
+        who = event.data.get("participant")
+        if (
+            (who is None or kinds.get(who) in selection.kinds)
+            and selection.study in (None, event.study)
+            and selection.participant in (None, who)
+        ):
+            yield _event_row(event, who)
+
+
+def _event_row(event: Event, participant: str | None) -> Row:
+    return vars(event) | {
+        "participant": participant,
+        "session": event.session_id,
+        "timestamp": event.created_at,
+        "event": event.kind,
+        "details": json.dumps(event.data, ensure_ascii=False) if event.data else None,
+    }
 
 
 def _calls(connection: sa.Connection, sessions: Sequence[Session]) -> Iterator[Row]:

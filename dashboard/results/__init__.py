@@ -1,0 +1,1 @@
+"""The Explore, Analyse, What if and Export pages."""
