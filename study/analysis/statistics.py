@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 COMPARISON_COLUMNS = (
     *("outcome", "condition_a", "condition_b", "n_a", "n_b", "mean_a", "mean_b", "sd_a", "sd_b"),
@@ -44,8 +43,9 @@ def compare(sessions: pd.DataFrame, outcomes: Sequence[str]) -> pd.DataFrame:
 
 def holm(p: pd.Series) -> pd.Series:
     """Tests that could not be made do not count."""
-    made = p.dropna().astype(float)
-    return pd.Series(multipletests(made, method="holm")[1] if len(made) else [], made.index, dtype=float)
+    # statsmodels' own version collects garbage on every call, which stalls a server's other threads.
+    made = p.dropna().astype(float).sort_values()
+    return (made * np.arange(len(made), 0, -1)).cummax().clip(upper=1)
 
 
 def _welch(a: np.ndarray, b: np.ndarray) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Sessions with drawn scores in place of detected ones, for tests and benchmarks. The rest is the real code."""
+"""Sessions with drawn scores in place of detected ones. Everything after detection is the real code."""
 
 import random
 import secrets
