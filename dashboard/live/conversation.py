@@ -27,23 +27,23 @@ def show_chat(lab: Lab, person: Participant) -> None:
         frame.button(
             design, "show_earlier", lambda: st.session_state.update(whole_chat=True), type="tertiary"
         )
-    history, reply, prompts = st.empty(), st.empty(), st.container()
+    transcript = _transcript(chat)
+    history = st.html(_html(chat, transcript, names))
+    reply, prompts = st.empty(), st.container()
     offer_help(lab, person)
     was_open = not chat.limit
     if was_open:
         send = partial(chatting.send, lab, person, number=chat.session.turn_count + 1)
         message_box(design.say("placeholder"), send, partial(_explain, person))
 
-    transcript = _transcript(chat)
     while transcript.awaited is not None:
-        history.html(_html(transcript, names))
         follow_reply(lab, chat.session.id, transcript.awaited, reply, names)
         chat = chatting.load(lab, person, last)
         transcript = _transcript(chat)
+        history.html(_html(chat, transcript, names))
+        reply.empty()
     if was_open and chat.limit:
         st.rerun()
-    history.html(_html(transcript, names) + note(_status(chat)))
-    reply.empty()
     with prompts:
         _show_prompts(lab, chat, failed=transcript.failure is not None)
     _watch(lab, person, chat, _status(chat))
@@ -56,9 +56,10 @@ def _transcript(chat: Chat) -> Transcript:
     )
 
 
-def _html(transcript: Transcript, names: Names) -> str:
+def _html(chat: Chat, transcript: Transcript, names: Names) -> str:
     bubbles = "".join(item_html(item, names) for item in transcript.in_order())
-    return f'<div role="log">{chat_html(bubbles)}</div>'
+    status = note(_status(chat)) if transcript.awaited is None else ""
+    return f'<div role="log">{chat_html(bubbles + status)}</div>'
 
 
 def _status(chat: Chat) -> str:

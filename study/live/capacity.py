@@ -1,7 +1,7 @@
 """Is there room for one more: in the sample, in the token budget, and on the server?"""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -24,12 +24,12 @@ class Tokens:
     """What those in progress may still use."""
 
 
-def _counting(study: str) -> sa.Select[tuple[int]]:
+def _counting(study: str) -> roster.Query:
     return roster.among(sa.select(sa.func.count()).select_from(roster.WITH_SESSION), study, ["participant"])
 
 
 def slots_held(connection: sa.Connection, study: str) -> int:
-    return connection.execute(_counting(study).where(participants.c.slot.is_not(None))).scalar_one()
+    return int(connection.execute(_counting(study).where(participants.c.slot.is_not(None))).scalar_one())
 
 
 def tokens(connection: sa.Connection, study: Study) -> Tokens:
@@ -57,7 +57,7 @@ def budget_allows_another(connection: sa.Connection, study: Study) -> bool:
     return state.used + state.reserved + design.tokens_per_participant <= design.token_budget
 
 
-def place_in_line(connection: sa.Connection, study: Study, consented_at: object) -> int:
+def place_in_line(connection: sa.Connection, study: Study, consented_at: datetime | None) -> int:
     """0 for someone who can start now. Otherwise their place among those who cannot."""
     moment = now()
     waiting = participants.c.step == "waiting"
@@ -68,4 +68,4 @@ def place_in_line(connection: sa.Connection, study: Study, consented_at: object)
         & (participants.c.consented_at < consented_at)
     )
     query = _counting(study.name).where(participants.c.outcome.is_(None), busy | ahead)
-    return max(0, connection.execute(query).scalar_one() + 1 - study.protocol.design.most_at_once)
+    return max(0, int(connection.execute(query).scalar_one()) + 1 - study.protocol.design.most_at_once)

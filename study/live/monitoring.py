@@ -1,8 +1,9 @@
 """What a researcher sees of a running study, and can do to one participant."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -61,7 +62,9 @@ def everyone(connection: sa.Connection, study: str, kinds: Collection[str]) -> l
         .join(participants, participants.c.session_id == turns.c.session_id)
         .group_by(turns.c.session_id)
     )
-    replies = {row[0]: row[1:] for row in connection.execute(roster.among(per_session, study, kinds))}
+    replies: dict[str, Sequence[Any]] = {
+        row[0]: row[1:] for row in connection.execute(roster.among(per_session, study, kinds))
+    }
     retried = sa.select(events.c.session_id, sa.func.count()).filter_by(kind="retried", study=study)
     retries = {row[0]: row[1] for row in connection.execute(retried.group_by(events.c.session_id))}
     query = sa.select(
@@ -83,7 +86,7 @@ def open_alerts(connection: sa.Connection) -> list[Alert]:
     pseudonym = sa.func.coalesce(sessions.c.participant, named)
     flagged = (turns.c.session_id == events.c.session_id) & (turns.c.number == events.c.turn)
     text = sa.case((events.c.kind == "crisis", turns.c.text), else_=events.c.text)
-    query = (
+    query: roster.Query = (
         sa.select(*events.c["id", "kind", "created_at"], *participants.c["study", "pseudonym", "kind"], text)
         .select_from(events.outerjoin(sessions).outerjoin(turns, flagged))
         .join(participants, participants.c.pseudonym == pseudonym)

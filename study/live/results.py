@@ -126,7 +126,7 @@ def study_names(connection: sa.Connection) -> list[str]:
     return list(connection.scalars(sa.select(studies.c.name).order_by(studies.c.name)))
 
 
-def _filtered(query: sa.Select[Any], study: str | None, kinds: Kinds, who: str | None) -> sa.Select[Any]:
+def _filtered(query: roster.Query, study: str | None, kinds: Kinds, who: str | None) -> roster.Query:
     query = roster.among(query, study, kinds).where(participants.c.consented_at.is_not(None))
     query = query if who is None else query.where(participants.c.pseudonym == who)
     return query.order_by(participants.c.consented_at, participants.c.pseudonym)
@@ -170,7 +170,7 @@ def participant_rows(
 
 def _pages(
     connection: sa.Connection, study: str | None, kinds: Kinds, participant: str | None
-) -> Iterator[tuple[Protocol, tuple[Any, ...], list[sa.Row[Any]]]]:
+) -> Iterator[tuple[Protocol, tuple[Any, ...], list[sa.Row[*tuple[Any, ...]]]]]:
     """Each questionnaire that someone filled in: the protocol, the rows' leading fields, and the answers."""
     who = participants.c["pseudonym", "study", "kind", "condition", "session_id"]
     given = answers.c["item", "turn", "value", "text", "created_at"]
@@ -197,7 +197,17 @@ def answer_rows(
             item = items[item_name]
             keyed = None if value is None else item.keyed(value)
             passed = item.passes(text if value is None else value)
-            fields = (*lead, item_name, turn or None, value, text, keyed, passed, created_at, item)
+            fields: tuple[Any, ...] = (
+                *lead,
+                item_name,
+                turn or None,
+                value,
+                text,
+                keyed,
+                passed,
+                created_at,
+                item,
+            )
             yield AnswerRow(*fields)
 
 
@@ -210,7 +220,7 @@ def score_rows(
             questionnaire = protocol.design.questionnaires[name]
             values = {row.item: row.value for row in rows}
             for scale, items in questionnaire.scales.items():
-                fields = (*lead, scale, *questionnaire.score(items, values))
+                fields: tuple[Any, ...] = (*lead, scale, *questionnaire.score(items, values))
                 yield ScoreRow(*fields)
 
 

@@ -18,6 +18,7 @@ from study.records import Kind, now
 from study.store import queries
 from study.store.tables import events, sessions
 
+Query = sa.Select[*tuple[Any, ...]]
 Status = Literal["draft", "open", "paused", "out_of_tokens", "closed"]
 Step = Literal["consent", "waiting", "before", "chat", "after", "debrief", "done"]
 Outcome = Literal["completed", "declined", "withdrew", "failed", "stopped"]
@@ -121,7 +122,7 @@ def set_status(connection: sa.Connection, name: str, status: Status) -> None:
         add_study_event(connection, name, "study_status", status)
 
 
-def as_participant(connection: sa.Connection, row: sa.Row[Any]) -> Participant:
+def as_participant(connection: sa.Connection, row: sa.Row[*tuple[Any, ...]]) -> Participant:
     """From a row that begins with the columns of `participants`."""
     values = dict(zip(participants.c.keys(), row, strict=False))
     return Participant(protocol=load_protocol(connection, values.pop("protocol_hash")), **values)
@@ -156,7 +157,7 @@ def update_participant(connection: sa.Connection, pseudonym: str, **values: Any)
     connection.execute(participants.update().where(participants.c.pseudonym == pseudonym).values(values))
 
 
-def among(query: sa.Select[Any], study: str | None, kinds: Collection[str] | None) -> sa.Select[Any]:
+def among(query: Query, study: str | None, kinds: Collection[str] | None) -> Query:
     """Narrow a query over participants. None is no filter."""
     if study is not None:
         query = query.where(participants.c.study == study)

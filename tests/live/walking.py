@@ -15,6 +15,11 @@ def small_study(**changes):
     )
 
 
+def read(lab, query, *arguments):
+    with lab.database.read() as connection:
+        return query(connection, *arguments)
+
+
 def join(lab, platform_id, parameter="PROLIFIC_PID"):
     return enrolment.consent(lab, enrolment.arrive(lab, {parameter: platform_id}), enrolment.new_secret())
 
