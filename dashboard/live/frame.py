@@ -1,6 +1,7 @@
 """What the participant's screens share: the heading, researchers' prose, and acting on a click."""
 
 import logging
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -18,6 +19,7 @@ from study.live.roster import Participant
 TICK_SECONDS = 15
 """How often an idle page looks for a researcher's message."""
 
+_ORDINARY = re.compile(r"(?!.*www\.)(?:[^\x00-\x7f]|[A-Za-z0-9 ,.;?!'\"()/%]|-(?!-))+")
 _log = logging.getLogger(__name__)
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
 
@@ -33,6 +35,11 @@ def prose(text: str) -> str:
     """A researcher's Markdown. Streamlit's own would turn "$5 or $10" into a formula."""
     html = _markdown.render(text).replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')
     return f'<div class="ci-prose" dir="auto">{html}</div>' if text else ""
+
+
+def label(text: str) -> str:
+    """Screen readers get a field's label unrendered, so ordinary sentences go without escapes."""
+    return text if _ORDINARY.fullmatch(text) else plain(text)
 
 
 def wording(design: Design | None, key: str) -> str:

@@ -45,7 +45,7 @@ def _show(lab: Lab, person: Participant) -> None:
     st.html("".join(map(frame.prose, texts)))
     frame.show_unsaved(design)
     with st.form("help-form"):
-        st.text_area(plain(design.say("help_label")), key="help_text")
+        st.text_area(frame.label(design.say("help_label")), key="help_text")
         label = plain(design.say("help_send"))
         st.form_submit_button(label, key="help_send", on_click=frame.attempt, args=(call,))
         if notice := st.session_state.pop("help_notice", None):

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dashboard.live import frame
-from dashboard.text import plain
+from dashboard.text import literal_html, plain
 from study import Lab
 from study.live import path
 from study.live.design import Design
@@ -49,7 +49,7 @@ def _given(item: Item, value: Given) -> Given:
 
 
 def _ask(design: Design, item: Item, number: int, key: str) -> None:
-    label = plain(f"{number}. {item.text}" + ("" if item.required else f" {design.say('optional')}"))
+    label = frame.label(f"{number}. {item.text}" + ("" if item.required else f" {design.say('optional')}"))
     points = item.points
     if item.type == "text":
         st.text_area(label, key=key)
@@ -67,12 +67,15 @@ def _ask(design: Design, item: Item, number: int, key: str) -> None:
     if item.type == "slider":
         # A slider always has a position, so it starts at one that is no answer.
         st.select_slider(
-            label, range(points.start - 1, points.stop), format_func=lambda p: plain(name(p)), key=key
+            label, range(points.start - 1, points.stop), format_func=lambda p: frame.label(name(p)), key=key
         )
-        st.caption(plain(f"{name(points[0])} … {name(points[-1])}"))
+        low, high = (f"<span>{literal_html(name(point))}</span>" for point in ends)
+        st.html(f'<div class="ci-top">{low}{high}</div>')
     else:
         across = item.type != "choice"
-        st.radio(label, points, index=None, format_func=lambda p: plain(name(p)), horizontal=across, key=key)
+        st.radio(
+            label, points, index=None, format_func=lambda p: frame.label(name(p)), horizontal=across, key=key
+        )
 
 
 def _advice(design: Design, item: Item, value: Given) -> str:
