@@ -60,7 +60,7 @@ def _offer_demonstration(lab: Lab) -> None:
         st.markdown(
             f"**Scripted messages, no replies**\n\n{2 * demonstration.SESSIONS_PER_ARM} sessions of up to "
             f"{demonstration.TURNS} turns, scored by the real detectors. No language model, no key and no "
-            "cost; it takes about half a minute once the detectors have loaded."
+            "cost; it takes some seconds once the detectors have loaded."
         )
         # A click elsewhere reruns the page; the flag then carries the work on where it stopped.
         if st.button("Generate a demonstration set", type="primary") or st.session_state.get("demonstrating"):

@@ -67,11 +67,12 @@ def _show_comparison(rows: pd.DataFrame, outcomes: Sequence[str], name: str) -> 
             "Hedges' g [95%]": interval(row.g, row.g_low, row.g_high),
             "p": p_value(row.p),
             "p (Holm)": p_value(row.p_holm),
-            **({"Note": row.note} if any(table["note"]) else {}),
         }
         for row in table.itertuples()
     )
     show_table(shown, name, table)
+    for note, untested in table[table["note"] != ""].groupby("note"):
+        st.caption(plain(f"{', '.join(untested['outcome'].unique())}. {note}"))
     tested = table.dropna(subset="p")
     st.caption(
         f"Mean (SD) over participants, and Welch's test. Holm's correction covers this table's {len(tested)} "
@@ -82,7 +83,7 @@ def _show_comparison(rows: pd.DataFrame, outcomes: Sequence[str], name: str) -> 
 
 
 def _described(mean: float, sd: float, n: int) -> str:
-    return number(mean) + (f" ({number(sd)})" if n > 1 else "") + f", n = {n}"
+    return (number(mean) or "no value") + (f" ({number(sd)})" if n > 1 else "") + f", n = {n}"
 
 
 def _show_trajectories(view: View) -> None:

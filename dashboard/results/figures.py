@@ -38,7 +38,8 @@ def _stacked(panels: Sequence[tuple[int, dict[str, Any]]], last_turn: int, gap: 
         )
         top -= height + gap
     axis = {"anchor": f"y{len(panels)}", "range": [0.5, max(last_turn, 3) + 0.5], "showgrid": False}
-    return figure.update_layout(xaxis=axis, margin={"t": 36}, showlegend=True)
+    axis["title"] = {"standoff": 12}
+    return figure.update_layout(xaxis=axis, margin={"t": 36, "b": 44}, showlegend=True)
 
 
 def _rows_axis(names: Sequence[str]) -> dict[str, Any]:

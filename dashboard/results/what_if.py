@@ -14,7 +14,7 @@ from dashboard.results.filters import View, choose_session, choose_view
 from dashboard.results.what_if_controls import Controls
 from dashboard.results.widgets import chart, progress_bar, show_table
 from dashboard.text import plain
-from dashboard.treatment_view import show_table as show_wrapped
+from dashboard.text_table import show_table as show_wrapped
 from study import Lab, UserError
 from study.analysis.what_if import ReplayedTurn, WhatIf
 

@@ -1,7 +1,10 @@
 """What the results pages share: progress, and charts and tables that can be downloaded."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.resources import files
+from string import Template
 from typing import Any
 
 import pandas as pd
@@ -11,7 +14,6 @@ import streamlit as st
 from dashboard.charts import label
 from study.analysis.samples import Progress
 from study.export.csvfile import BOM, csv_table
-from study.files import safe_name
 
 FAMILIES = {
     "emotion": "Emotions",
@@ -21,6 +23,7 @@ FAMILIES = {
     "behaviour": "Behaviours",
     "chat": "Lengths and times",
 }
+_SAVE_FIGURE = Template(files("dashboard.results").joinpath("save_figure.txt").read_text(encoding="utf-8"))
 
 
 def measure_label(measure: str) -> str:
@@ -45,16 +48,12 @@ def download_data(title: str, data: Callable[[], pd.DataFrame], name: str) -> No
         rows = table.where(table.notna(), None).to_dict("records")
         return (BOM + csv_table(list(table.columns), rows)).encode()
 
-    _download(title, content, name, "csv", "text/csv")
-
-
-def _download(title: str, content: Callable[[], bytes], name: str, suffix: str, mime: str) -> None:
     st.download_button(
         title,
         content,
-        f"{safe_name(name)}.{suffix}",
-        mime,
-        key=f"{name}-{suffix}-{title}",
+        f"{name}.csv",
+        "text/csv",
+        key=f"{name}-{title}",
         icon=":material/download:",
         type="tertiary",
         on_click="ignore",
@@ -69,30 +68,20 @@ def chart(
     on_click: Callable[[int], None] | None = None,
 ) -> None:
     """`data` names a download for each table behind the figure. `on_click` hears a point's turn."""
-    config: dict[str, Any] = {
-        "displaylogo": False,
-        "displayModeBar": True,
-        "modeBarButtons": [["toImage", "resetScale2d"]],
-        "toImageButtonOptions": {"format": "svg", "filename": safe_name(name)},
-    }
+    name = re.sub(r"[^A-Za-z0-9_-]", "-", name)
 
     def clicked() -> None:
         if on_click and (points := st.session_state[name]["selection"]["points"]):
             on_click(int(points[-1]["x"]))
 
-    def page() -> bytes:
-        printed = go.Figure(figure).update_layout(
-            template="plotly_white", paper_bgcolor="white", width=900, margin={"l": 70, "b": 50}
-        )
-        return str(printed.update_yaxes(automargin=True).to_html(config=config)).encode()
-
     events: dict[str, Any] = {"on_select": clicked, "selection_mode": "points"} if on_click else {}
+    config = {"displayModeBar": False}
     st.plotly_chart(figure, key=name, alt=alt, config=config, height=figure.layout.height, **events)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        _download("Figure (HTML)", page, name, "html", "text/html")
+        # The browser draws the file, so that the server needs no image library.
+        st.html(_SAVE_FIGURE.substitute(name=name), width="content", unsafe_allow_javascript=True)
         for index, (title, table) in enumerate(data.items()):
             download_data(f"{title} (CSV)", table, f"{name}-{index + 1}" if index else name)
-        st.caption("The camera icon saves an SVG.", width="content")
 
 
 def show_table(shown: pd.DataFrame, name: str, data: pd.DataFrame | None = None) -> None:

@@ -46,7 +46,7 @@ def methods_paragraph(lab: Lab, dataset: Dataset) -> str:
         sample = _sample(connection, dataset, sessions)
     versions = _listed(sorted({s.versions.get("cognitive-interface", "?") for s in sessions}))
     described: dict[str, list[str]] = {}
-    for name, used in arms.items():
+    for name, used in sorted(arms.items()):
         for key, settings in used.items():
             described.setdefault(_agent(settings, bool(answered)), []).append(f"'{name}' ({key[:8]})")
     sentences = [

@@ -91,7 +91,7 @@ def trajectories(
     """A row per turn of the `chosen` members: session, participant, condition, turn and `family_NAME`s."""
     table = series.series
     current = (table.c.session_id == sessions.c.id) & (table.c.as_of == sessions.c.updated_at)
-    query = sa.select(table.c["session_id", "names", "numbers"]).join(sessions, current)
+    query = sa.select(*table.c["session_id", "names", "numbers"]).join(sessions, current)
     with lab.database.read() as connection:
         rows = connection.execute(query.where(dataset.holds, table.c.family == family)).all()
     packed = {session: (names, numbers) for session, names, numbers in rows}

@@ -31,8 +31,10 @@ series = sa.Table(
 CHAT = "chat"
 """The family of lengths and times."""
 
-_TURNS = (
-    sa.select(turns.c["text", "reply", "status", "first_text_seconds", "seconds"], turns.c.raw_record["step"])
+_TURNS: sa.Select[*tuple[Any, ...]] = (
+    sa.select(
+        *turns.c["text", "reply", "status", "first_text_seconds", "seconds"], turns.c.raw_record["step"]
+    )
     .where(turns.c.session_id == sa.bindparam("session"))
     .order_by(turns.c.number)
 )

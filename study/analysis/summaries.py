@@ -45,8 +45,9 @@ def self_reports(lab: Lab, dataset: Dataset, chosen: pd.DataFrame) -> pd.DataFra
         ]
     long = pd.DataFrame(rows, columns=["participant", "outcome", "value"]).astype({"value": float})
     wide = long.groupby(["participant", "outcome"])["value"].mean().unstack()
+    wide = wide.dropna(axis="columns", how="all")
     people = chosen[["participant", "condition"]].drop_duplicates()
-    return people.join(wide, on="participant", how="inner").dropna(axis="columns", how="all")
+    return people.join(wide, on="participant", how="inner")
 
 
 def reply_health(lab: Lab, dataset: Dataset, chosen: pd.DataFrame, chat: pd.DataFrame) -> pd.DataFrame:

@@ -17,6 +17,9 @@ DOCUMENT_END = "\n]}\n"
 SESSION_START = '{"turns": [\n'
 """The turns come first, so that a log can grow without its earlier turns being written again."""
 
+# Settings are most of a short session's log, and a study's sessions share them.
+_written_settings: dict[str, str] = {}
+
 
 def dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=datetime.isoformat)
@@ -42,12 +45,16 @@ def session_end(connection: sa.Connection, session: Session) -> str:
         "state": body.pop("raw_state"),
         "events": [asdict(event) for event in queries.load_events(connection, session.id)],
         "opening_calls": queries.load_calls(connection, session.id, last=0),
-        "settings": {
-            key: queries.settings_body(connection, key)
-            for key in queries.settings_hashes(connection, session)
-        },
     }
-    return "\n], " + dumps(body).removeprefix("{")
+    hashes = queries.settings_hashes(connection, session)
+    settings = ", ".join(f'"{key}": {_settings_json(connection, key)}' for key in hashes)
+    return f'\n], {dumps(body)[1:-1]}, "settings": {{{settings}}}}}'
+
+
+def _settings_json(connection: sa.Connection, settings_hash: str) -> str:
+    if settings_hash not in _written_settings:
+        _written_settings[settings_hash] = dumps(queries.settings_body(connection, settings_hash))
+    return _written_settings[settings_hash]
 
 
 def document(connection: sa.Connection, sessions: Iterable[Session]) -> Iterator[str]:

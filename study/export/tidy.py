@@ -125,12 +125,16 @@ def _events(connection: sa.Connection, sessions: Sequence[Session]) -> Iterator[
 
 def _study_events(connection: sa.Connection, selection: Selection) -> Iterator[Row]:
     """Pauses and amendments, and what happened to people before their chat."""
-    kinds = dict(connection.execute(sa.select(participants.c["pseudonym", "kind"])).all())
+    people = set(
+        connection.scalars(
+            sa.select(participants.c.pseudonym).where(participants.c.kind.in_(selection.kinds))
+        )
+    )
     query = sa.select(tables.events).filter_by(session_id=None).order_by(tables.events.c.id)
     for event in (Event(**row._mapping) for row in connection.execute(query).all()):
         who = event.data.get("participant")
         if (
-            (who is None or kinds.get(who) in selection.kinds)
+            (who is None or who in people)
             and selection.study in (None, event.study)
             and selection.participant in (None, who)
         ):

@@ -22,7 +22,8 @@ from study.live.rehearsal import rehearse
 from study.store import queries, tables
 from tests.results.fabricating import add_session
 
-PUBLISHED = ".4934 .3164 .2846 .4084 .4908 .5998 .7518 .782 .8112 .8504 .768 .7708 .6076 .4528 .3324 .4566 .4872 .6112"
+PUBLISHED = """.4934 .3164 .2846 .4084 .4908 .5998 .7518 .782 .8112
+.8504 .768 .7708 .6076 .4528 .3324 .4566 .4872 .6112"""
 
 
 def test_dynamics_match_the_published_values():
@@ -134,6 +135,8 @@ def test_an_exclusion_is_a_recorded_flag(lab):
 
 def test_what_if_equals_a_live_session_under_those_settings(lab, model_server):
     changes = {"regulation": "big-five", "gain": 1.0, "signals": {"cooperative": {"anchors": ["Bananas."]}}}
+    # One sentence, which no rule shortens, so that both sessions have the same context.
+    model_server.script(*["I see."] * 6)
     sessions = [lab.start("ann", detection_mode="uai", **settings) for settings in ({}, changes)]
     for text in ("I love parties and new ideas.", "You're completely wrong", "Bananas."):
         for session in sessions:
@@ -168,7 +171,6 @@ def test_a_rehearsed_study_is_summarised_from_its_frozen_settings(each_database,
     )
     assert health[["turns", "turns_failed", "calls"]].values.tolist() == [[4, 0, 4], [4, 0, 8]]
     methods = methods_paragraph(lab, dataset)
-    print(methods)
     for fact in (
         "simulated",
         "blocks of 4",
