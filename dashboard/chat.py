@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -61,11 +62,15 @@ class Transcript:
         return (item for _, item in sorted(keyed, key=lambda pair: pair[0]))
 
 
-def bubble(role: str, name: str, text: str) -> str:
+def _bubble(role: str, name: str, text: str) -> str:
     """`role` is participant, agent or researcher."""
     body = reply_html(text) if role == "agent" else literal_html(text)
     who = f'<span class="ci-who">{literal_html(name)}</span>'
     return f'<div class="ci-bubble ci-{role}">{who}<div class="ci-text" dir="auto">{body}</div></div>'
+
+
+# A growing reply goes round the cache, so that its frames do not push finished messages out.
+bubble = lru_cache(maxsize=10_000)(_bubble)
 
 
 def note(text: str) -> str:
@@ -92,7 +97,7 @@ def chat_html(inner: str) -> str:
 
 def reply_so_far(slot: DeltaGenerator, text: str, names: Names) -> None:
     waiting = f'<div class="ci-bubble ci-agent ci-waiting" role="status">{literal_html(names.waiting)}</div>'
-    slot.html(chat_html(bubble("agent", names.agent, text) if text else waiting))
+    slot.html(chat_html(_bubble("agent", names.agent, text) if text else waiting))
 
 
 def follow_reply(lab: Lab, session_id: str, number: int, slot: DeltaGenerator, names: Names) -> None:

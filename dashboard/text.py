@@ -1,7 +1,6 @@
 """Showing text as text. Streamlit's Markdown would change it, and fetch what it links to."""
 
 import re
-from functools import lru_cache
 from html import escape
 
 from markdown_it import MarkdownIt
@@ -42,7 +41,6 @@ _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).disable(
 _markdown.core.ruler.push("keep_stars_in_words", _keep_stars_in_words)
 
 
-@lru_cache(maxsize=4096)
 def reply_html(text: str) -> str:
     """A model's reply with its lists and emphasis, but without HTML, images or links."""
     return str(_markdown.render(text))

@@ -25,7 +25,7 @@ from study.store.database import Database
 from study.treatment import Treatment, freeze, versions
 
 LONGEST_ID = 100
-_FRAME_SECONDS = 0.2
+_FRAME_SECONDS = 0.25
 _POLL_SECONDS = 0.5
 _RECOVERY_SECONDS = 3
 _log = logging.getLogger(__name__)
@@ -247,7 +247,6 @@ class Lab:
 
     def _attend_later(self, session_id: str, owner: str) -> None:
         """The work is stored, so a fault from here on must not be reported as a failure to store it."""
-        self.logs.refresh(session_id)
         try:
             self.workers.attend(session_id, owner)
         except (StorageError, OSError) as error:

@@ -13,7 +13,6 @@ from study.export.document import DOCUMENT_END, DOCUMENT_START, SESSION_START, s
 from study.export.turn_columns import turn_columns, turn_row
 from study.files import safe_name, write_atomically
 from study.records import Session
-from study.running.workers import MOST_WAITING
 from study.store import queries
 from study.store.database import Database
 
@@ -27,9 +26,8 @@ class _Bookmark:
     """How much of a session's logs can no longer change. It spares a long session its old turns' cost."""
 
     turn: int
-    json_bytes: int
-    csv_bytes: int
-    valid_for: object
+    sizes: list[int]
+    fingerprint: object
 
 
 class Logs:
@@ -38,6 +36,7 @@ class Logs:
         self._folder = data_folder / "sessions"
         self._files_lock = FileLock(data_folder / "logs.lock", timeout=30)
         self._bookmarks: dict[str, _Bookmark] = {}
+        self._columns: dict[tuple[str, ...], list[str]] = {}
         self._due: set[str] = set()
         self._due_lock = threading.Lock()
         self._flushing = threading.Lock()
@@ -97,46 +96,46 @@ class Logs:
     def write(self, session_id: str) -> None:
         with self._files_lock, self._database.read() as connection:
             session = queries.load_session(connection, session_id)
-            hashes = queries.settings_hashes(connection, session)
-            names = [
-                column.name for column in turn_columns(queries.load_settings(connection, h) for h in hashes)
-            ]
-            json_path, csv_path = self.paths(session)
-
-            def fingerprint() -> object:
-                files = [
-                    (path.stat().st_mtime_ns, path.stat().st_size)
-                    for path in (json_path, csv_path)
-                    if path.exists()
-                ]
-                return hash((*names, session.excluded_reason, *files))
-
+            hashes = tuple(queries.settings_hashes(connection, session))
+            if hashes not in self._columns:
+                columns = turn_columns(queries.load_settings(connection, key) for key in hashes)
+                self._columns[hashes] = [column.name for column in columns]
+            names, paths = self._columns[hashes], self.paths(session)
             mark = self._bookmarks.pop(session_id, None)
-            if mark and mark.valid_for == fingerprint():
+            if mark and mark.fingerprint == _fingerprint(session, hashes, paths):
                 first = mark.turn + 1
-                as_json, as_csv = (
-                    json_path.read_bytes()[: mark.json_bytes],
-                    csv_path.read_bytes()[: mark.csv_bytes],
-                )
+                heads = [path.read_bytes()[:size] for path, size in zip(paths, mark.sizes, strict=True)]
             else:
                 first = 1
-                as_json, as_csv = (
-                    (DOCUMENT_START + SESSION_START).encode(),
-                    (BOM + csv_lines([names])).encode(),
-                )
+                heads = [(DOCUMENT_START + SESSION_START).encode(), (BOM + csv_lines([names])).encode()]
 
             turns = queries.load_turns(connection, session_id, first)
             calls = queries.load_calls(connection, session_id, first)
-            json_parts = [as_json, *(text.encode() for text in turns_json(turns, calls))]
-            csv_parts = [as_csv, *(csv_rows(names, [turn_row(session, turn)]).encode() for turn in turns)]
-            json_path.parent.mkdir(parents=True, exist_ok=True)
+            as_json = [heads[0], *(text.encode() for text in turns_json(turns, calls))]
+            as_csv = [heads[1], *(csv_rows(names, [turn_row(session, turn)]).encode() for turn in turns)]
+            paths[0].parent.mkdir(parents=True, exist_ok=True)
             write_atomically(
-                json_path, b"".join([*json_parts, (session_end(connection, session) + DOCUMENT_END).encode()])
+                paths[0], b"".join([*as_json, (session_end(connection, session) + DOCUMENT_END).encode()])
             )
-            write_atomically(csv_path, b"".join(csv_parts))
+            write_atomically(paths[1], b"".join(as_csv))
 
-            settled = max(0, len(turns) - MOST_WAITING)
-            sizes = [sum(map(len, parts[: settled + 1])) for parts in (json_parts, csv_parts)]
-            self._bookmarks[session_id] = _Bookmark(first - 1 + settled, sizes[0], sizes[1], fingerprint())
+            # The last turn can be tried again, and a pending one has not ended.
+            unsettled = (i for i, turn in enumerate(turns) if turn.status == "pending" or turn is turns[-1])
+            settled = next(unsettled, 0)
+            sizes = [sum(map(len, parts[: settled + 1])) for parts in (as_json, as_csv)]
+            fingerprint = _fingerprint(session, hashes, paths)
+            self._bookmarks[session_id] = _Bookmark(first - 1 + settled, sizes, fingerprint)
             if len(self._bookmarks) > _MOST_BOOKMARKS:
                 del self._bookmarks[next(iter(self._bookmarks))]
+
+
+def _fingerprint(session: Session, hashes: tuple[str, ...], paths: tuple[Path, Path]) -> object:
+    """Differs if settled rows would now read otherwise, or if anyone else has touched the files."""
+    try:
+        return (
+            hashes,
+            session.excluded_reason,
+            [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, paths)],
+        )
+    except FileNotFoundError:
+        return None

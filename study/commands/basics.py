@@ -28,12 +28,18 @@ def serve(
     script = find_spec("cognitive_interface")
     if script is None or script.origin is None:
         raise UserError("cognitive_interface.py is missing. Install the package again.")
-    options = tomllib.loads(files("study.commands").joinpath("streamlit.toml").read_text(encoding="utf-8"))
-    options["server"] |= {"address": address, "port": port}
     # -P keeps a researcher's own study.py, in the working folder, from standing in for our package.
     os.execv(
-        sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", script.origin, *_flags(options)]
+        sys.executable,
+        [sys.executable, "-P", "-m", "streamlit", "run", script.origin, *server_flags(address, port)],
     )
+
+
+def server_flags(address: str, port: int) -> list[str]:
+    """As flags, because Streamlit would not find a config.toml inside an installed package."""
+    options = tomllib.loads(files("study.commands").joinpath("streamlit.toml").read_text(encoding="utf-8"))
+    options["server"] |= {"address": address, "port": port}
+    return list(_flags(options))
 
 
 def _flags(options: Mapping[str, Any], prefix: str = "--") -> Iterator[str]:

@@ -20,7 +20,7 @@ from study.records import Session, Status, Turn, TurnRecord, now
 from study.store import queries
 from study.store.database import Database
 
-_CHECKPOINT_SECONDS = 1.5
+_CHECKPOINT_SECONDS = 2
 _SAVE_SECONDS = 60
 _log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -39,9 +40,14 @@ class Progress:
     """Set at a job's first words, or at its end if there were none."""
     woken: bool = True
 
+    def publish(self, number: int, text: str) -> None:
+        self.latest = (number, text)
+        if text and not self.speaking.is_set():
+            self.speaking.set()
 
-def waiting_turns(connection: sa.Connection, session: Session, records: bool = False) -> list[Turn]:
-    recent = queries.load_turns(connection, session.id, session.turn_count - MOST_WAITING + 1, records)
+
+def waiting_turns(connection: sa.Connection, session: Session) -> list[Turn]:
+    recent = queries.load_turns(connection, session.id, session.turn_count - MOST_WAITING + 1, records=False)
     return [turn for turn in recent if turn.status == "pending"]
 
 
@@ -144,21 +150,18 @@ class Workers:
             event.set()
 
     def _next_job(self, session_id: str, progress: Progress) -> Job | None:
-        with self._database.write() as connection:
-            session = queries.load_session(connection, session_id, lock=True)
-            if session.owner != self._presence.id:
-                return None
-            waiting = waiting_turns(connection, session, records=True)
-            if not waiting and not session.opening_due:
-                queries.update_session(connection, session_id, owner=None)
-                return None
-            turn = None if session.opening_due else waiting[0]
-            number = turn.number if turn else 0
-
-            def publish(text: str) -> None:
-                progress.latest = (number, text)
-                if text:
-                    progress.speaking.set()
-
-            publish("")
-            return Job(self._database, connection, session, turn, publish)
+        """Gives up the session when there is none. Only that step needs the session locked."""
+        for locked in (False, True):
+            with self._database.write() if locked else self._database.read() as connection:
+                session = queries.load_session(connection, session_id, lock=locked)
+                if session.owner != self._presence.id:
+                    break
+                waiting = waiting_turns(connection, session)
+                if session.opening_due or waiting:
+                    number = 0 if session.opening_due else waiting[0].number
+                    turn = queries.load_turns(connection, session_id, number)[0] if number else None
+                    progress.publish(number, "")
+                    return Job(self._database, connection, session, turn, partial(progress.publish, number))
+                if locked:
+                    queries.update_session(connection, session_id, owner=None)
+        return None

@@ -15,7 +15,25 @@ from study.records import Event, Session, Turn, now
 from study.store.tables import calls, events, sessions, settings, turns
 from study.treatment import Treatment
 
-_TURN_WITHOUT_RECORD = [column for column in turns.c if column.name != "raw_record"]
+# Rows become records by position, so a table's columns are in the order of its record's fields.
+# What every turn runs is built once: building a statement costs more than running it.
+_ID, _FIRST, _LAST = (sa.bindparam(name) for name in ("of_session", "first", "last"))
+_SESSION = sa.select(sessions).where(sessions.c.id == _ID)
+_LOCKED_SESSION = _SESSION.with_for_update(key_share=True)
+_SESSION_UPDATE = sessions.update().where(sessions.c.id == _ID)
+_TOKENS_UPDATE = _SESSION_UPDATE.values(tokens=sessions.c.tokens + sa.bindparam("spent"))
+_TURNS = sa.select(turns).where(turns.c.session_id == _ID, turns.c.number >= _FIRST).order_by(turns.c.number)
+_BARE_TURNS = _TURNS.with_only_columns(*(column for column in turns.c if column.name != "raw_record"))
+_EXCHANGES = _TURNS.with_only_columns(turns.c.number, turns.c.text, turns.c.reply, turns.c.status).where(
+    turns.c.number <= _LAST, turns.c.status != "blocked"
+)
+_TURN_UPDATE = turns.update().where(turns.c.session_id == _ID, turns.c.number == _FIRST)
+_EVENTS = sa.select(events).where(events.c.session_id == _ID).order_by(events.c.id)
+_CALLS = (
+    sa.select(*(column for column in calls.c if column.name not in ("id", "session_id")))
+    .where(calls.c.session_id == _ID, calls.c.turn.between(_FIRST, _LAST))
+    .order_by(calls.c.turn, calls.c.id)
+)
 # A hash names one body for ever, whichever database it came from.
 _parsed_settings: dict[str, AgentSettings] = {}
 
@@ -64,11 +82,10 @@ def settings_hashes(connection: sa.Connection, session: Session) -> list[str]:
 
 def load_session(connection: sa.Connection, session_id: str, lock: bool = False) -> Session:
     """With `lock`, nobody else changes the session until this transaction ends."""
-    query = sa.select(sessions).where(sessions.c.id == session_id)
-    row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
+    row = connection.execute(_LOCKED_SESSION if lock else _SESSION, {"of_session": session_id}).first()
     if row is None:
         raise UnknownSession
-    return Session(**row._mapping)
+    return Session(*row)
 
 
 def list_sessions(
@@ -80,13 +97,11 @@ def list_sessions(
     )
     if kinds is not None:
         query = query.where(sessions.c.kind.in_(kinds))
-    return [Session(**row._mapping) for row in connection.execute(query.order_by("created_at", "id"))]
+    return [Session(*row) for row in connection.execute(query.order_by("created_at", "id"))]
 
 
 def update_session(connection: sa.Connection, session_id: str, **values: Any) -> None:
-    connection.execute(
-        sessions.update().where(sessions.c.id == session_id).values(updated_at=now(), **values)
-    )
+    connection.execute(_SESSION_UPDATE, {"of_session": session_id, "updated_at": now(), **values})
 
 
 def end_session(connection: sa.Connection, session_id: str, reason: str) -> None:
@@ -101,26 +116,20 @@ def load_turns(
     connection: sa.Connection, session_id: str, first: int = 1, records: bool = True
 ) -> list[Turn]:
     """From turn `first` on. Without `records`, only what a transcript needs is read."""
-    query = sa.select(turns) if records else sa.select(*_TURN_WITHOUT_RECORD)
-    query = query.where(turns.c.session_id == session_id, turns.c.number >= first).order_by(turns.c.number)
-    return [Turn(**row._mapping) for row in connection.execute(query)]
+    rows = connection.execute(_TURNS if records else _BARE_TURNS, {"of_session": session_id, "first": first})
+    return [Turn(*row) for row in rows.all()]
 
 
 def update_turn(connection: sa.Connection, turn: Turn, **values: Any) -> None:
-    this = (turns.c.session_id == turn.session_id) & (turns.c.number == turn.number)
-    connection.execute(turns.update().where(this).values(values))
+    connection.execute(_TURN_UPDATE, {"of_session": turn.session_id, "first": turn.number, **values})
 
 
 def load_exchanges(connection: sa.Connection, session_id: str, before: int) -> list[Exchange]:
     """The recent conversation as a model may see it: no broken replies, and no turn that it blocked."""
-    query = sa.select(turns.c.number, turns.c.text, turns.c.reply, turns.c.status).where(
-        turns.c.session_id == session_id,
-        turns.c.number.between(before - MOST_TURNS, before - 1),
-        turns.c.status != "blocked",
-    )
+    recent = {"of_session": session_id, "first": before - MOST_TURNS, "last": before - 1}
     earlier = [
         Exchange(number, text, reply if status == "ok" else "")
-        for number, text, reply, status in connection.execute(query.order_by(turns.c.number))
+        for number, text, reply, status in connection.execute(_EXCHANGES, recent).all()
     ]
     openings = load_events(connection, session_id, ["opening"]) if before <= MOST_TURNS else []
     return [Exchange(0, reply=event.text) for event in openings if event.data["status"] == "ok"] + earlier
@@ -151,8 +160,7 @@ def add_event(
 def load_events(
     connection: sa.Connection, session_id: str, kinds: Collection[str] | None = None
 ) -> list[Event]:
-    query = sa.select(events).where(events.c.session_id == session_id).order_by(events.c.id)
-    found = [Event(**row._mapping) for row in connection.execute(query)]
+    found = [Event(*row) for row in connection.execute(_EVENTS, {"of_session": session_id}).all()]
     # Filtered here, because SQLite would otherwise prefer the index on kind, which spans all sessions.
     return [event for event in found if kinds is None or event.kind in kinds]
 
@@ -165,13 +173,12 @@ def add_calls(connection: sa.Connection, session_id: str, turn: int, made: Itera
     if rows:
         connection.execute(calls.insert(), rows)
         tokens = sum((row["input_tokens"] or 0) + (row["output_tokens"] or 0) for row in rows)
-        update_session(connection, session_id, tokens=sessions.c.tokens + tokens)
+        connection.execute(_TOKENS_UPDATE, {"of_session": session_id, "spent": tokens, "updated_at": now()})
 
 
 def load_calls(
     connection: sa.Connection, session_id: str, first: int = 0, last: int = 2**31 - 1
 ) -> list[dict[str, Any]]:
     """Each call's fields with its `turn` and `created_at`, for the turns from `first` to `last`."""
-    columns = [column for column in calls.c if column.name not in ("id", "session_id")]
-    query = sa.select(*columns).where(calls.c.session_id == session_id, calls.c.turn.between(first, last))
-    return [dict(row._mapping) for row in connection.execute(query.order_by(calls.c.turn, calls.c.id))]
+    rows = connection.execute(_CALLS, {"of_session": session_id, "first": first, "last": last})
+    return [dict(row) for row in rows.mappings().all()]
