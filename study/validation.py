@@ -20,6 +20,7 @@ Numbers = NDArray[np.float64]
 
 _RESAMPLES = 1000
 _MISSES = 5
+_NEAR = 0.25
 _LABEL_WORDS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 # Where flows decide. Appraisals have no threshold, so their rates are shown at the same point.
 _THRESHOLD = 0.5
@@ -84,13 +85,13 @@ class Result:
         rows = self.labelled.rows.assign(score=self.scores)
         labels, lowest = rows["label"], -1 if self.labelled.signal.bipolar else 0
         error = rows["score"] - np.interp(labels, (labels.min(), labels.max()), (lowest, 1))
-        too_low, too_high = error[error < 0].nsmallest(_MISSES), error[error > 0].nlargest(_MISSES)
+        too_low, too_high = error[error < -_NEAR].nsmallest(_MISSES), error[error > _NEAR].nlargest(_MISSES)
         return rows.loc[[*too_low.index, *too_high.index]]
 
 
 def known_signals(settings: AgentSettings) -> dict[str, tuple[Signal, float]]:
     """Every signal with its threshold. A detection is also `MODEL.NAME`; bare, the chosen model's wins."""
-    found = {}
+    found: dict[str, tuple[Signal, float]] = {}
     for flow in (*settings.flows.values(), settings.chosen_flow):
         found |= {name: (signal, _THRESHOLD) for name, signal in flow.signals.items()}
     for model in (*reversed(settings.regulation_models), settings.regulation):

@@ -6,8 +6,10 @@ an anchor.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uai.encoder import ORDINARY, Encoder, dot
 from uai.runtime import Vector
@@ -18,8 +20,8 @@ _SMOOTHING = 0.2
 _LEAST_TYPICAL = 0.25
 
 
-def kernel(similarities: Vector) -> Vector:
-    closeness: Vector = np.exp(_SHARPNESS * (similarities - 1))
+def kernel(similarities: NDArray[Any]) -> NDArray[Any]:
+    closeness: NDArray[Any] = np.exp(_SHARPNESS * (similarities - 1))
     return closeness
 
 
