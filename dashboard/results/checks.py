@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from dashboard.charts import label
 from dashboard.results.filters import View
 from dashboard.results.widgets import download_data, interval, p_value, progress_bar, show_table
 from dashboard.text import plain
@@ -25,7 +26,7 @@ def show_flow(view: View) -> None:
     with view.lab.database.read() as connection:
         flow = results.participant_flow(connection, dataset.study or "", [dataset.kind])
     if flow.arms:
-        table = pd.DataFrame(flow.arms)
+        table = pd.DataFrame(flow.arms).T
         st.markdown(
             f"Declined consent: **{flow.declined:,}** · erased, and in no arm below: **{flow.erased:,}**"
         )
@@ -37,10 +38,9 @@ def show_flow(view: View) -> None:
             "not_completed": ~everyone["completed"],
             "excluded": everyone["excluded_reason"].notna(),
         }
-        table = pd.DataFrame(stages).groupby(everyone["condition"]).sum().T
-    table = table.rename(index=lambda stage: stage.replace("_", " ").capitalize())
-    table.insert(len(table.columns), "All conditions", table.sum(axis="columns"), allow_duplicates=True)
-    show_table(table.rename_axis(index="Stage", columns=None).reset_index(), "participant-flow")
+        table = pd.DataFrame(stages).groupby(everyone["condition"]).sum()
+    table = pd.concat([table, table.sum().to_frame("All conditions").T])
+    show_table(table.rename_axis("condition").reset_index().rename(columns=label), "participant-flow")
     st.caption("The whole study, whatever the filters say.")
 
 
