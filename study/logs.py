@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from study.analysis.series import pack_if_ended
 from study.export.csvfile import BOM, csv_lines, csv_rows
 from study.export.document import DOCUMENT_END, DOCUMENT_START, SESSION_START, session_end, turns_json
 from study.export.turn_columns import turn_columns, turn_row
@@ -79,6 +80,7 @@ class Logs:
     def _write_quietly(self, session_id: str) -> None:
         try:
             self.write(session_id)
+            pack_if_ended(self._database, session_id)
         except queries.UnknownSession:
             pass
         except Exception as error:  # A log never fails a turn, and the next write makes up for it.
