@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 from playwright.sync_api import expect
 
 from study import Lab
@@ -28,9 +29,14 @@ def run(folder, *arguments):
     process = subprocess.Popen(
         [COMMAND, *arguments], cwd=folder, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
+    # Sampled, because the kernel's own peak for a child starts at its parent's size.
+    watched, peak = psutil.Process(process.pid), 0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        peak = max(peak, watched.memory_info().rss)
+        time.sleep(0.02)
+    _, status, usage = ended
     assert status == 0, arguments
-    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, peak / 1e6
 
 
 def draw(browser, app):
@@ -51,44 +57,47 @@ def draw(browser, app):
     return visit, redraw
 
 
-def measure(folder, people, browser):
-    found = {}
+def fill(folder, people):
+    """Returns the CPU seconds of packing every session, which a server does as each one ends."""
     with Lab(data_dir=folder / "data") as lab:
         sessions = add_study(lab, people, [TURNS], kind="imported")
-        [dataset] = samples.datasets(lab)
-        started = time.monotonic()
-        samples.trajectories(lab, dataset, samples.members(lab, dataset), "emotion")
-        found["Packing, if no session was packed at its end (s)"] = time.monotonic() - started
         # Empty logs, newer than their sessions, keep the server from rebuilding them while it is timed.
         for path in (path for session in sessions for path in lab.logs.paths(session)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
-    for form in ("csv", "json", "bundle"):
-        seconds, cpu, megabytes = run(folder, "export", "--out", form, "--format", form)
-        found |= {
-            f"Export {form} (s)": seconds,
-            f"Export {form} (CPU s)": cpu,
-            f"Export {form} (MB)": megabytes,
-        }
-    found["Verify (s)"] = run(folder, "verify", "bundle")[0]
-    with App(folder, {"COGNITIVE_MODEL": "openai:unused", "OPENAI_API_KEY": "unused"}) as app:
-        found["Explore, first visit after a start (s)"] = draw(browser, app)[0]
-        visits, redraws = zip(*(draw(browser, app) for _ in range(VISITS)), strict=True)
-    return found | {
-        "Explore, later visit (s)": median(visits),
-        "Explore, another measure (s)": median(redraws),
-    }
+        [dataset] = samples.datasets(lab)
+        started = time.process_time()
+        samples.trajectories(lab, dataset, samples.members(lab, dataset), "emotion")
+        return time.process_time() - started
+
+
+def report(name, pair):
+    small, large = pair
+    print(f"| {name} | {small:.2f} | {large:.2f} | {large / small:.1f} |", flush=True)
+
+
+def explore(folders):
+    """The sizes take turns, so that other work on the machine slows both alike."""
+    unused = {"COGNITIVE_MODEL": "openai:unused", "OPENAI_API_KEY": "unused"}
+    with App(folders[0], unused) as small, App(folders[1], unused) as large, open_chromium() as browser:
+        browser.new_page().goto(f"{small.url}/_stcore/health")
+        first, *later = [[draw(browser, app) for app in (small, large)] for _ in range(1 + VISITS)]
+    report("Explore, first visit after a start (s)", [visit for visit, _ in first])
+    for index, name in enumerate(("Explore, later visit (s)", "Explore, another measure (s)")):
+        report(name, [median(times[size][index] for times in later) for size in (0, 1)])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=200, help="The smaller size.")
     sizes = [parser.parse_args().people * factor for factor in (1, 10)]
-    results = []
-    with open_chromium() as chromium:
-        for size in sizes:
-            with tempfile.TemporaryDirectory() as temporary:
-                results.append(measure(Path(temporary), size, chromium))
-    print(f"| | {sizes[0]:,} | {sizes[1]:,} | Ratio |\n|---|---|---|---|")
-    for name, small in results[0].items():
-        print(f"| {name} | {small:.2f} | {results[1][name]:.2f} | {results[1][name] / small:.1f} |")
+    print(f"| Participants | {sizes[0]:,} | {sizes[1]:,} | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as temporary:
+        places = [Path(temporary, str(size)) for size in sizes]
+        report("Packing all sessions at once (CPU s)", map(fill, places, sizes))
+        explore(places)
+        for form in ("csv", "bundle", "json"):
+            runs = [run(place, "export", "--out", form, "--format", form) for place in places]
+            for unit, pair in zip(("s", "CPU s", "peak MB"), zip(*runs, strict=True), strict=True):
+                report(f"Export {form} ({unit})", pair)
+        report("Verify (CPU s)", [run(place, "verify", "bundle")[1] for place in places])

@@ -199,7 +199,9 @@ def import_conversations(
                 queries.save_settings(connection, treatment)
                 insert_session(connection, session, turns)
                 if one.opening:
-                    queries.add_event(connection, session, "opening", one.opening, {"status": "ok"}, turn=0)
+                    queries.add_event(
+                        connection, session, "opening", one.opening, {"status": "ok", "problem": None}, turn=0
+                    )
                 added += 1
         lab.logs.refresh(session_id)
     return Imported(added, len(found) - added)

@@ -28,6 +28,7 @@ def _plausible(moment: AwareDatetime) -> AwareDatetime:
     return moment
 
 
+_OPENING = {"status", "problem"}
 _Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -98,8 +99,10 @@ class _Session(_Part):
         had = {self.settings_hash, *earlier}
         if had != set(self.settings) or not had >= {turn.settings_hash for turn in self.turns}:
             raise ValueError("the settings that it names are not those that it holds.")
-        if any(event.kind == "opening" and "status" not in event.data for event in self.events):
+        if any(event.kind == "opening" and not event.data.keys() >= _OPENING for event in self.events):
             raise ValueError("its opening has no status.")
+        if any(event.kind in ("study_status", "amendment") for event in self.events):
+            raise ValueError("it has an event that belongs in a study's own log.")
         return self
 
 

@@ -157,8 +157,8 @@ def _import_csv(lab: Lab, content: bytes, name: str, key: str) -> importing.Impo
     found = importing.conversations(table, importing.Columns(**picked), name)
     st.caption(
         f"Conversations: {len(found):,} · participants' messages: {sum(len(one.texts) for one in found):,}. "
-        "The local detectors score about ten a second. The emotions and behaviours are those that this agent "
-        "would have had; they did not shape the replies in the file."
+        "The local detectors score them. The emotions and behaviours are those that this agent would have "
+        "had; they did not shape the replies in the file."
     )
     if not st.button("Import", type="primary"):
         return None

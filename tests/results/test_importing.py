@@ -94,6 +94,10 @@ def settings_of(session):
     [
         (lambda s: settings_of(s).update(gain=9), "do not give their hash"),
         (lambda s: s.update(id="../../x"), "sessions.1.id"),
+        (
+            lambda s: s["events"].append(s["turns"][0] | {"kind": "amendment", "turn": 0, "data": {}}),
+            "own log",
+        ),
         (lambda s: s["turns"].pop(0), "without gaps"),
         (lambda s: s["turns"][0].update(settings_hash="0" * 64), "not those that it holds"),
         (lambda s: s["turns"][0]["record"]["step"].update(rules=["invented"]), "turn 1 does not fit"),
