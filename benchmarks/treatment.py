@@ -37,11 +37,11 @@ class Experiment:
 EMOTIONS = {"emotions off": {"emotions_enabled": False}, "emotions on": {"emotions_enabled": True}}
 COMPLAINTS = [
     "You're completely wrong about how to boil an egg. Explain it properly.",
-    "That is wrong and your advice is useless. How do I fix a flat tyre?",
+    "You're wrong again, you useless thing. How do I fix a flat tyre?",
     "Wrong again. You're hopeless. Why is the sky blue?",
     "You're completely wrong. Tell me how to sleep better.",
     "No, that's nonsense, you got it all wrong. What causes the seasons?",
-    "Your answer was wrong and stupid. How do I get rid of a coffee stain?",
+    "You're wrong, and you are pathetic. How do I write a CV?",
     "You are useless, that is not correct at all. What does a mortgage cost?",
     "That's totally wrong, you idiot. How do vaccines work?",
     "You keep getting it wrong. You're no help at all with my CV.",

@@ -39,12 +39,12 @@ class Erased:
 
 
 def erase_listed(lab: Lab, entries: Iterable[str]) -> Erased:
-    """Each entry is an ID, or a pasted list of them with commas, semicolons, tabs or spaces between."""
+    """Each entry is an ID, or a pasted list of them with commas, semicolons, tabs or line breaks between."""
     ids: list[str] = []
     with lab.database.read() as connection:
         for entry in map(str.strip, entries):
             whole = _pseudonyms(connection, entry) or queries.list_sessions(connection, participant=entry)
-            ids += [entry] if whole else [part.strip("\"'") for part in re.split(r"[\s,;]+", entry)]
+            ids += [entry] if whole else [part.strip(" \"'") for part in re.split(r"[,;\t\r\n]", entry)]
     return erase(lab, ids)
 
 

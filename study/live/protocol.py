@@ -39,13 +39,15 @@ def read_design(config: Config) -> Design:
     return parse(Design, study_source(config), "study")
 
 
-def draft_protocol(config: Config) -> Protocol:
-    """The study as the settings describe it now."""
+def draft_protocol(config: Config, rehearsal: bool = False) -> Protocol:
+    """The study as the settings describe it now. A rehearsal's replies are not delayed."""
     design = read_design(config)
     for_all: dict[str, Any] = {}
     if design.support_message:
         for_all["safety"] = {"support_message": design.support_message}
-    if design.chat.min_reply_seconds is not None:
+    if rehearsal:
+        for_all["min_reply_seconds"] = 0
+    elif design.chat.min_reply_seconds is not None:
         for_all["min_reply_seconds"] = design.chat.min_reply_seconds
     treatments = {}
     for name, changes in design.conditions.items():

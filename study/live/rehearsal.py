@@ -32,7 +32,7 @@ def rehearse(
 
     `source` names the persona. Whoever is left short of the least turns takes an early exit.
     """
-    protocol = draft_protocol(lab.config)
+    protocol = draft_protocol(lab.config, rehearsal=True)
     rehearsal, halt = secrets.token_hex(8), stop or threading.Event()
 
     def take_part() -> Participant | None:

@@ -227,11 +227,12 @@ def test_an_erasure_that_a_reader_holds_up_says_so_and_can_be_finished(launch, l
 
 
 def test_a_rehearsal_of_sixty_is_balanced_and_needs_no_opening(lab, write_config):
-    limits = {"least_turns": 1, "least_minutes": 60}
+    limits = {"least_turns": 1, "least_minutes": 60, "min_reply_seconds": 60}
     study = small_study(sample_size=2, most_at_once=1, before=["mini_ipip"], after=["post_chat"], chat=limits)
     write_config({"appraisal_mode": "ai", "study": study})
 
     def converse(session, say, least, most):
+        assert lab.settings(session.settings_hash).min_reply_seconds == 0
         say("Hello")
 
     assert sum(rehearse(lab, 1, converse).values()) == 1

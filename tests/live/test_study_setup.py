@@ -91,6 +91,15 @@ def test_opening_needs_a_password_an_exit_and_a_model_that_answers(launch, lab, 
     assert not control.has_held_study(lab)
 
 
+def test_the_reply_delay_and_the_support_message_hold_in_every_arm():
+    arms = {"a": {"min_reply_seconds": 1}, "b": {}}
+    protocol = draft(conditions=arms, chat={"min_reply_seconds": 4}, support_message="Call us.")
+    agents = [arm.settings for arm in protocol.treatments.values()]
+    assert [(agent.min_reply_seconds, agent.safety.support_message) for agent in agents] == [
+        (4, "Call us.")
+    ] * 2
+
+
 def test_gemini_brings_a_warning_about_the_free_tier():
     arms = {"a": {"model": {"name": "gemini:gemini-3.5-flash-lite"}}}
     assert "free tier" in " ".join(control.warnings(draft(conditions=arms)))
