@@ -42,10 +42,7 @@ def main() -> None:
         only = st.Page(_FOLDER / "participant.py", title="Study", url_path="participant")
         st.navigation([st.Page(lambda: None, title="Study", url_path="start"), only], position="hidden").run()
         return
-    pages = {
-        section: [_page(*entry) for entry in entries if (_FOLDER / f"{entry[0]}.py").exists()]
-        for section, entries in _SECTIONS.items()
-    }
+    pages = {section: [_page(*entry) for entry in entries] for section, entries in _SECTIONS.items()}
     st.navigation(pages, position="top").run()
 
 

@@ -7,8 +7,10 @@ from cai.providers import Loading
 
 def warm_up(settings: AgentSettings) -> None:
     """Start loading the detectors and the language model in the background."""
-    traits = settings.regulation_models[settings.regulation].detections
-    uai.warm_up(settings.detectors, {**settings.signals, **settings.chosen_flow.signals, **traits})
+    flow = settings.chosen_flow
+    models = {flow.regulation_of(state, settings.regulation) for state in flow.by_name}
+    traits = [trait for name in models for trait in settings.regulation_models[name].detections.values()]
+    uai.warm_up(settings.detectors, [*settings.signals.values(), *flow.signals.values(), *traits])
     providers.warm_up(settings.model)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata, resources
 
 from uai import runtime
@@ -14,8 +14,9 @@ from uai.runtime import DetectorError
 from uai.settings import DetectorSettings
 from uai.signals import Detection, Judge, JudgeError, Mode, Observation, Reading, Signal
 
-_ready: set[DetectorSettings] = set()
-_warming: set[DetectorSettings] = set()
+_Entry = tuple[DetectorSettings, Signal]
+_ready: set[_Entry] = set()
+_warming: set[_Entry] = set()
 _status_lock = threading.Lock()
 _LOADING = "Loading the signal detectors. The first start downloads about 250 MB and takes a few minutes."
 
@@ -66,32 +67,37 @@ def detect(
     return Detection(readings=readings, fallback=fallback)
 
 
-def warm_up(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
+def warm_up(settings: DetectorSettings, signals: Iterable[Signal]) -> None:
     """Start loading the models and the signals' anchors in the background, unless that has been done."""
     with _status_lock:
-        if settings in _warming or settings in _ready:
-            return
-        _warming.add(settings)
-    threading.Thread(target=_load, args=(settings, dict(signals)), name="uai-warm-up", daemon=True).start()
+        new = {(settings, signal) for signal in signals} - _ready - _warming
+        _warming.update(new)
+    if new:
+        threading.Thread(target=_load, args=(settings, new), name="uai-warm-up", daemon=True).start()
 
 
-def _load(settings: DetectorSettings, signals: Mapping[str, Signal]) -> None:
+def _load(settings: DetectorSettings, entries: set[_Entry]) -> None:
+    loaded = False
     try:
         # The next `detect` tries again, and raises where someone can be told.
         with contextlib.suppress(DetectorError):
+            signals = {str(number): signal for number, (_, signal) in enumerate(entries)}
             detect(Observation("Hello."), signals, {}, settings)
-            _ready.add(settings)
+            loaded = True
     except RuntimeError:
         # A program that ends mid-load takes the thread pool with it.
         if threading.main_thread().is_alive():
             raise
     finally:
-        _warming.discard(settings)
+        with _status_lock:
+            _ready.update(entries if loaded else ())
+            _warming.difference_update(entries)
 
 
 def loading_status(settings: DetectorSettings) -> str | None:
     """Plain words for the page while a warm-up runs, otherwise None."""
-    return _LOADING if settings in _warming else None
+    with _status_lock:
+        return _LOADING if any(settings == loading for loading, _ in _warming) else None
 
 
 def model_versions(settings: DetectorSettings) -> dict[str, str]:

@@ -43,7 +43,9 @@ def update_emotions(
     """The levels after one message. An emotion without a level starts at rest."""
     updated = {}
     for name, emotion in emotions.items():
-        cooled = emotion.rest + (levels.get(name, emotion.rest) - emotion.rest) * 0.5 ** (1 / emotion.half_life)
+        cooled = emotion.rest + (levels.get(name, emotion.rest) - emotion.rest) * 0.5 ** (
+            1 / emotion.half_life
+        )
         push = sum(weight * term_value(term, signals) for term, weight in emotion.weights.items())
         # Rounding keeps a replay exact across platforms and through CSV.
         updated[name] = round(min(1.0, max(0.0, cooled + gain * push)), 6)

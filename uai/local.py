@@ -1,7 +1,6 @@
 """The local detectors. Their few constants are shared by all signals; docs/detectors.md has the method."""
 
 import math
-from functools import cached_property
 
 from uai import wording
 from uai.encoder import BACKGROUND, Encoder, dot
@@ -48,6 +47,10 @@ class Message:
         self._text = wording.normalise(observation.text)
         self._words = wording.words(self._text)
         self._pieces = wording.pieces(observation.text)
+        self._substance = 1 - math.exp(-len(set(self._words)) / 4)
+        self._agent_sentence = self._answered_sentence()
+        # Not cached_property, whose lock in Python 3.11 would make participants wait for each other.
+        self._similarities: list[float] | None = None
         self._positions: dict[str, tuple[Vector, Vector]] = {}
 
     def score(self, signal: Signal, previous: float | None) -> float:
@@ -163,15 +166,14 @@ class Message:
         kept = signal.memory * (1 - abs(evidence)) * (previous - signal.neutral)
         return max(-1.0 if signal.bipolar else 0.0, min(1.0, _from_neutral(signal, evidence) + kept))
 
-    @cached_property
-    def _agent_sentence(self) -> str:
+    def _answered_sentence(self) -> str:
         """The sentence that the message answers: the agent's last question, or else its last sentence."""
         if not self._history or self._history[-1].speaker != "agent":
             return ""
         said = wording.sentences(self._history[-1].text[-1000:])
         return next((sentence for sentence in reversed(said) if sentence.endswith("?")), "".join(said[-1:]))
 
-    @cached_property
+    @property
     def _invitation(self) -> float:
         """From 1, when the agent has just asked whether it is right, to -1, after a plain question."""
         if not self._agent_sentence:
@@ -199,10 +201,6 @@ class Message:
         )
         return 1 - _sigmoid(_SLOPE * (min(garbled) - 0.8) + 3 * shattered)
 
-    @cached_property
-    def _substance(self) -> float:
-        return 1 - math.exp(-len(set(self._words)) / 4)
-
     def _effort(self, signal: Signal) -> float:
         if not self._words or len(self._pieces) > 1:
             return self._substance
@@ -212,11 +210,13 @@ class Message:
     def _similarity_to(self, text: str) -> float:
         return float(self._encoder.embed(text) @ self._encoder.embed(self._text))
 
-    @cached_property
+    @property
     def _earlier(self) -> list[float]:
         """Similarity to each of the participant's recent messages."""
-        own = [utterance.text for utterance in self._history if utterance.speaker == "participant"]
-        return [self._similarity_to(wording.normalise(text)) for text in own[-_MESSAGES_COMPARED:]]
+        if self._similarities is None:
+            own = [line.text for line in self._history if line.speaker == "participant"][-_MESSAGES_COMPARED:]
+            self._similarities = [self._similarity_to(wording.normalise(text)) for text in own]
+        return self._similarities
 
     def _repetition(self) -> float:
         return _ramp(max(self._earlier, default=0.0), 0.65, 0.95)

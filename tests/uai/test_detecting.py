@@ -15,6 +15,7 @@ from tests.uai.scoring import ROOT, SETTINGS, SIGNALS, only, scores, signals_of
 from uai import DetectorError, DetectorSettings, JudgeError, Observation, Utterance, detect
 from uai.encoder import Encoder
 from uai.local import Message
+from uai.resemblance import resemblance
 
 MIXED = only("adversarial", "valence", "crisis")
 MODES = {"adversarial": "ai", "valence": "ai", "crisis": "uai"}
@@ -96,12 +97,22 @@ def test_any_text_scores_within_range(text, context, mode, previous):
 
 def test_a_model_that_cannot_load_is_named_and_ends_the_wait(tmp_path):
     broken = DetectorSettings(embedding_model=str(tmp_path))
-    uai.warm_up(broken, SIGNALS)
+    uai.warm_up(broken, SIGNALS.values())
     assert uai.model_versions(broken)["embedding_model"].endswith("not downloaded yet")
     while uai.loading_status(broken):
         time.sleep(0.1)
     with pytest.raises(DetectorError, match="embedding_model"):
         detect(Observation("Hello"), SIGNALS, {}, broken)
+
+
+def test_a_signal_that_comes_later_is_warmed_up_too():
+    later = uai.Signal(anchors=("The kettle is on.", "Tea is ready."))
+    for signals in (SIGNALS.values(), [later]):
+        solved = resemblance.cache_info().misses
+        uai.warm_up(SETTINGS, signals)
+        while uai.loading_status(SETTINGS):
+            time.sleep(0.05)
+    assert resemblance.cache_info().misses == solved + 1
 
 
 def test_versions_name_the_revisions():
