@@ -53,7 +53,10 @@ def show_lab(lab: Lab) -> None:
                 download_buttons(lab, [session], f"{session.participant}-{session.id}", "lab")
         notices = st.container()
         with st.container(height=520, border=True, autoscroll=False, key="lab-chat"), st.container():
-            slot = _show_conversation(lab, transcript) if transcript else _show_welcome(lab, settings)
+            if transcript:
+                slot = _show_conversation(lab, transcript)
+            else:
+                _show_welcome(lab, settings)
         ended = bool(session and session.ended_at)
         limit = f"Message, up to {settings.max_message_characters:,} characters"
         message_box(

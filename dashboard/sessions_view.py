@@ -1,5 +1,7 @@
 """The Sessions page: list, filter, read and download."""
 
+from typing import Any
+
 import streamlit as st
 
 from dashboard.chat import Transcript, chat_html, note
@@ -47,7 +49,7 @@ def _filter(sessions: list[Session]) -> tuple[list[Session], str]:
     """The sessions that pass, and a name for their file."""
     who, kind, regulation, study = st.columns(4)
     kinds = sorted({session.kind for session in sessions})
-    wanted = {
+    wanted: dict[str, list[Any]] = {
         "participant": who.multiselect(
             "Participant", sorted({s.participant for s in sessions}), placeholder="All"
         ),

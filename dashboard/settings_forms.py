@@ -84,7 +84,7 @@ def emotions_form(draft: Draft, key: str) -> Draft:
             },
             f"{key}-weights",
         )
-    named = {
+    named: Draft = {
         name: {"colour": None, **body, "weights": {}} for name, body in _by_name(emotions, "emotions").items()
     }
     for row in weights:

@@ -17,7 +17,8 @@ from study.treatment import Treatment
 
 # Rows become records by position, so a table's columns are in the order of its record's fields.
 # What every turn runs is built once: building a statement costs more than running it.
-_ID, _FIRST, _LAST = (sa.bindparam(name) for name in ("of_session", "first", "last"))
+_ID = sa.bindparam("of_session", type_=sa.String)
+_FIRST, _LAST = (sa.bindparam(name, type_=sa.Integer) for name in ("first", "last"))
 _SESSION = sa.select(sessions).where(sessions.c.id == _ID)
 _LOCKED_SESSION = _SESSION.with_for_update(key_share=True)
 _SESSION_UPDATE = sessions.update().where(sessions.c.id == _ID)

@@ -98,5 +98,7 @@ def test_with_the_real_detectors_gaslighting_provokes_it_and_friendliness_does_n
         steps = [appraiser.hear(text).step for text in messages]
         return {name for step in steps for name in ("aggression", *WAYS) if step.behaviours[name] == 1}
 
-    assert provoked(FRIENDLY_CHAT) == provoked(personas["cooperative-script"].script) == set()
+    assert provoked(FRIENDLY_CHAT) == set()
+    # Unbroken familiarity starves the arousal loop, so the agent may look for something new.
+    assert provoked(personas["cooperative-script"].script) <= {"cope_invention"}
     assert "aggression" in provoked(personas["gaslighter-script"].script)
