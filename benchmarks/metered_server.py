@@ -3,29 +3,33 @@
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 from streamlit.web import cli
 
 from cai import speaking
 from study.commands.basics import server_flags
+from uai import encoder
 
 
 def meter_detection(file):
-    detect, lock, total = speaking.detect, threading.Lock(), 0.0
+    """Detection runs in a turn's own thread, and in the helper thread that takes lenses from it."""
+    submit, lock, total = encoder._helper.submit, threading.Lock(), 0.0
 
-    def metered(*arguments):
+    def metered(work, *arguments):
         nonlocal total
         started = time.thread_time()
         try:
-            return detect(*arguments)
+            return work(*arguments)
         finally:
             with lock:
                 total += time.thread_time() - started
                 file.seek(0)
                 file.write(f"{total:20.6f}".encode())
 
-    speaking.detect = metered
+    speaking.detect = partial(metered, speaking.detect)
+    encoder._helper.submit = partial(submit, metered)
 
 
 if __name__ == "__main__":
