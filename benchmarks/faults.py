@@ -38,7 +38,7 @@ async def take_a_step(person, apps):
             await tab.close()
     except (OSError, websockets.WebSocketException):
         await tab.close()
-    await asyncio.sleep(person.chance.uniform(0.2, 2))
+    await asyncio.sleep(person.chance.uniform(0.2, 5))
 
 
 async def kills(apps, model, postgres, count=20):
@@ -110,6 +110,8 @@ async def endure(fault, apps, model, postgres):
     async with asyncio.timeout(120):
         while sum(bool(person.timings) for person in people) < PEOPLE / 2:
             await asyncio.sleep(0.2)
+    # People start in step. Let them drift apart, so that a fault meets both senders and replies under way.
+    await asyncio.sleep(10)
     await fault(apps, model, postgres)
     over.set()
     resumed = sum(await chatting)
