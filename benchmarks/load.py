@@ -92,6 +92,8 @@ async def crowd(app, model, options, arrive_seconds, page="participant"):
     )
     print(f"  CPU per turn: {whole - detection:.1f} ms, and {detection:.1f} ms of detection")
     print(f"  memory while all chat, MB: {', '.join(f'{sample[2]:.0f}' for sample in samples)}")
+    print("  once all have arrived:", end="")
+    first_words(people, settled)
     return first_words(people), whole - detection, people
 
 

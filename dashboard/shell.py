@@ -1,7 +1,9 @@
 """The server's one Lab, and the frame around every researcher page."""
 
+import gc
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -12,7 +14,7 @@ import streamlit as st
 from dashboard.access import require_researcher
 from dashboard.text import plain
 from study import Lab, UserError
-from study.warming import warm_up
+from study.warming import loading, warm_up
 
 # Not st.cache_resource, which any visitor can clear.
 _lab: Lab | None = None
@@ -34,8 +36,14 @@ def start_up() -> None:
 
     def prepare() -> None:
         with suppress(UserError):
-            warm_up(shared_lab().config.agent)
+            agent = shared_lab().config.agent
+            warm_up(agent)
             shared_lab().logs.catch_up()
+            while loading(agent):
+                time.sleep(0.5)
+            # A full collection stops every page while it walks the libraries' objects, which never go.
+            gc.collect()
+            gc.freeze()
 
     threading.Thread(target=prepare, name="start-up", daemon=True).start()
 

@@ -24,8 +24,7 @@ from study.live.protocol import Protocol
 from study.live.roster import Participant
 from study.warming import warm_up
 
-_NEAR_THE_FRONT = 10
-_FRONT_TICK_SECONDS = 3
+_LONGEST_ASK_SECONDS = 45
 _warmed: set[str] = set()
 _log = logging.getLogger(__name__)
 
@@ -110,7 +109,8 @@ def _show_step(lab: Lab, person: Participant) -> None:
             show_questionnaire(lab, person)
         with st.container():
             frame.show_unsaved(design)
-        st.fragment(_show_messages, run_every=frame.TICK_SECONDS)(lab, person)
+        if person.step != "waiting":  # The waiting room's own timer looks for them.
+            st.fragment(_show_messages, run_every=frame.TICK_SECONDS)(lab, person)
         offer_help(lab, person)
         _offer_skip(lab, person)
     frame.start_at_top((person.step, person.page, person.outcome))
@@ -174,13 +174,17 @@ def _ask_newcomer(lab: Lab, newcomer: Newcomer) -> None:
         frame.button(design, "decline", decline)
 
 
+def _seconds_between_asks(position: int) -> int:
+    """Those far back ask seldom, so that a long line does not slow the people who are chatting."""
+    return 3 if position <= 3 else frame.TICK_SECONDS if position <= 20 else _LONGEST_ASK_SECONDS
+
+
 def _show_waiting_room(lab: Lab, person: Participant) -> None:
     design = person.design
     st.html(frame.heading_for(person, design.say("waiting_title")))
-    near = st.session_state.get("near_the_front", False)
+    interval = st.session_state.get("ask_every", _LONGEST_ASK_SECONDS)
 
-    # Those far back ask seldom, so that a long line does not slow the people who are chatting.
-    @st.fragment(run_every=_FRONT_TICK_SECONDS if near else frame.TICK_SECONDS)
+    @st.fragment(run_every=interval)
     def wait() -> None:
         try:
             position = path.wait_in_line(lab, person)
@@ -189,9 +193,10 @@ def _show_waiting_room(lab: Lab, person: Participant) -> None:
             return
         except UserError:
             position = 0
-        if not position or near != (position <= _NEAR_THE_FRONT):
-            st.session_state["near_the_front"] = position <= _NEAR_THE_FRONT
+        if not position or interval != _seconds_between_asks(position):
+            st.session_state["ask_every"] = _seconds_between_asks(position)
             st.rerun()
         st.html(f'<div role="status">{frame.prose(design.say("waiting", position=position))}</div>')
+        _show_messages(lab, person)
 
     wait()

@@ -87,9 +87,8 @@ def wait_in_line(lab: Lab, person: Participant) -> int:
 
     with lab.database.read() as connection:
         seen = roster.load_participant(connection, person.pseudonym)
-        position = place(connection, seen)
-    if position and now() - seen.active_at < _HEARTBEAT:
-        return position
+        if now() - seen.active_at < _HEARTBEAT and (position := place(connection, seen)):
+            return position
     with at_step(lab, person) as (connection, stored):
         position = place(connection, stored)
         if stored and stored.step == "waiting" and not position:
