@@ -15,7 +15,7 @@ class Tab:
     def __init__(self, url, page, query="", cookie=None):
         self.url, self.page, self.query, self.cookie = url, page, query, cookie
         self.widgets, self.texts, self.errors = {}, {}, []
-        self.running, self.closed = False, True
+        self.running, self.closed, self._begun = False, True, False
         self._timers, self._script_hash = {}, ""
         self._news = asyncio.Event()
 
@@ -69,7 +69,8 @@ class Tab:
         state.fragment_id, state.is_auto_rerun = fragment, bool(fragment)
         if widget:
             state.widget_states.widgets.add(**widget)
-        self.running |= not fragment
+        if not fragment:
+            self.running, self._begun = True, False
         await self._socket.send(message.SerializeToString())
 
     async def _tick(self, fragment, interval):
@@ -95,15 +96,16 @@ class Tab:
         kind = message.WhichOneof("type")
         if kind == "new_session" and not message.metadata.run.fragment_ids:
             self._stop_timers()
-            self.running, self.widgets, self.texts = True, {}, {}
+            self.running, self._begun, self.widgets, self.texts = True, True, {}, {}
         elif kind == "navigation":
             self._script_hash = message.navigation.page_script_hash
         elif kind == "page_info_changed":
             self.query = message.page_info_changed.query_string
         elif kind == "auto_rerun" and (fragment := message.auto_rerun.fragment_id) not in self._timers:
             self._timers[fragment] = asyncio.create_task(self._tick(fragment, message.auto_rerun.interval))
-        elif kind == "script_finished" and message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:
-            self.running = False
+        elif kind == "script_finished" and self._begun:
+            # A fragment runs only after the page, whose own notice Streamlit can drop if the two meet.
+            self.running &= message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
         elif kind == "delta" and (name := message.delta.new_element.WhichOneof("type")):
             element = getattr(message.delta.new_element, name)
             self.texts[tuple(message.metadata.delta_path)] = getattr(element, "body", "")

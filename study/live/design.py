@@ -111,7 +111,7 @@ class Design(Part):
     conditions: dict[Label, dict[str, Any]] = Field(min_length=1, max_length=50)
     """Each arm's changes to the agent's settings."""
     sample_size: int = Field(200, ge=1, le=100_000)
-    most_at_once: int = Field(250, ge=1)
+    most_at_once: int = Field(200, ge=1)
     assignment: Assignment = Assignment()
     consent: str = Field(min_length=1)
     task: str = ""
