@@ -61,7 +61,7 @@ async def lone(app, model):
 async def crowd(app, model, options, arrive_seconds, page="participant"):
     """People arrive evenly, then all chat. CPU is measured while all are there."""
     model.stream_seconds = 3
-    started = time.monotonic()
+    started, machine = time.monotonic(), psutil.cpu_times()
     settled = started + arrive_seconds + 5
     end = settled + options.seconds
     people = [Visitor(app.url, f"p{number}", page) for number in range(options.people)]
@@ -92,6 +92,10 @@ async def crowd(app, model, options, arrive_seconds, page="participant"):
     )
     print(f"  CPU per turn: {whole - detection:.1f} ms, and {detection:.1f} ms of detection")
     print(f"  memory while all chat, MB: {', '.join(f'{sample[2]:.0f}' for sample in samples)}")
+    stolen = getattr(psutil.cpu_times(), "steal", 0) - getattr(machine, "steal", 0)
+    print(
+        f"  the host withheld {stolen / (time.monotonic() - started) / os.cpu_count():.0%} of the cores' time"
+    )
     print("  once all have arrived:", end="")
     first_words(people, settled)
     return first_words(people), whole - detection, people
