@@ -93,9 +93,8 @@ async def crowd(app, model, options, arrive_seconds, page="participant"):
     print(f"  CPU per turn: {whole - detection:.1f} ms, and {detection:.1f} ms of detection")
     print(f"  memory while all chat, MB: {', '.join(f'{sample[2]:.0f}' for sample in samples)}")
     stolen = getattr(psutil.cpu_times(), "steal", 0) - getattr(machine, "steal", 0)
-    print(
-        f"  the host withheld {stolen / (time.monotonic() - started) / os.cpu_count():.0%} of the cores' time"
-    )
+    stolen /= (time.monotonic() - started) * os.cpu_count()
+    print(f"  the host withheld {stolen:.0%} of the cores' time")
     print("  once all have arrived:", end="")
     first_words(people, settled)
     return first_words(people), whole - detection, people

@@ -25,7 +25,7 @@ from study.store.database import Database
 from study.treatment import Treatment, freeze, versions
 
 LONGEST_ID = 100
-_FRAME_SECONDS = 0.25
+_FRAME_SECONDS = 0.4
 _POLL_SECONDS = 0.5
 _RECOVERY_SECONDS = 3
 _log = logging.getLogger(__name__)
