@@ -108,6 +108,9 @@ def test_a_reload_a_click_a_second_tab_a_closed_tab_and_a_restart_lose_nothing(a
         (t, f"{t}: {SLOW}", "ok") for t in texts
     ]
     expect(page.locator(".ci-agent")).to_have_count(5)
+    expect(page.locator(".ci-agent").last).to_be_in_viewport()
+    page.locator(".ci-agent").first.scroll_into_view_if_needed()
+    expect(page.locator(".ci-agent").first).to_be_in_viewport()
 
 
 def test_text_stays_text_and_what_fails_says_so(app, model, new_page):
