@@ -1,5 +1,7 @@
 """The small interface that every language model stands behind."""
 
+import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -11,6 +13,15 @@ Outcome = Literal["ok", "blocked", "empty", "cut_off", "failed"]
 Listener = Callable[[str], bool]
 """Hears the whole text so far (it starts over on a retry). Returning False ends the call, as `ok`."""
 
+KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "HF_TOKEN")
+_KEY_LOOK = re.compile(r"(AIza|sk-|hf_)[\w-]{30,}")
+
+
+def _is_key(text: str) -> bool:
+    # A short key is a placeholder for a server that needs none, and may well be a model's name too.
+    known = len(text) >= 20 and any(text == os.environ.get(name, "").strip() for name in KEY_VARIABLES)
+    return known or bool(_KEY_LOOK.fullmatch(text))
+
 
 def checked_name(name: str) -> str:
     """The name in its standard spelling, or a ValueError that says how to write it."""
@@ -20,6 +31,11 @@ def checked_name(name: str) -> str:
         raise ValueError(
             "Write the language model as gemini:NAME, openai:NAME (for any OpenAI-compatible server) "
             "or local:HUB_NAME_OR_FOLDER, for example gemini:gemini-3.5-flash-lite."
+        )
+    if _is_key(model):
+        raise ValueError(
+            "That looks like a key, and a model's name is stored and exported. "
+            "Put the key in the .env file, and the model's name here."
         )
     return f"{provider.lower()}:{model}"
 

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from cai.providers.base import Outcome
+from cai.providers.base import KEY_VARIABLES, Outcome
 
-KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "HF_TOKEN")
 LONGEST_PROBLEM = 600
 # Keys by their look, which covers the half-masked ones that servers echo, and passwords in URLs.
 _SECRET = re.compile(r"\bAIza[\w-]{10,}|\bsk-[\w*-]{8,}|(?<=://)[^/\s@]+(?=@)")

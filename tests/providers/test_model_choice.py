@@ -38,6 +38,14 @@ def test_a_malformed_name_says_how_to_write_it(name):
         ModelSettings(name=name)
 
 
+@pytest.mark.parametrize("key", ["sk-proj-" + "a1" * 20, "AIza" + "b2" * 18, "a-key-of-some-other-service"])
+def test_a_key_is_refused_as_a_name_and_not_repeated(key, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-of-some-other-service")
+    with pytest.raises(ValueError, match="looks like a key") as refusal:
+        resolve_name(f"openai:{key}")
+    assert key not in str(refusal.value)
+
+
 @pytest.mark.parametrize("provider", ["gemini", "openai"])
 def test_a_missing_key_is_a_failed_call(provider):
     settings = ModelSettings(name=f"{provider}:any")
